@@ -1,0 +1,11 @@
+# Phenobarbital in newborns. The structure of NONMEM's example analysis of these data; round starting values.
+compartments: 1
+route: iv
+units: {time: h, dose: mg, concentration: mg/L}
+parameters:
+  CL: 0.005
+  V: 1.0
+effects:
+  - {parameter: CL, covariate: WT, form: power, reference: 1, unit: kg, value: 1, fixed: true}
+  - {parameter: V, covariate: WT, form: power, reference: 1, unit: kg, value: 1, fixed: true}
+  - {parameter: V, covariate: APGAR, form: factor, below: 5, value: 1.1}

@@ -1,0 +1,11 @@
+# Oral quinidine. Binding to alpha-1 acid glycoprotein (GLYCO) lowers clearance. Assumed starting values.
+# Few samples fall in the absorption phase, so KA is fixed.
+compartments: 1
+route: oral
+units: {time: h, dose: mg, concentration: mg/L}
+parameters:
+  CL: 12
+  V: 200
+  KA: {value: 1.0, fixed: true}
+effects:
+  - {parameter: CL, covariate: GLYCO, form: power, reference: 1.2, value: -0.5}

@@ -1,0 +1,41 @@
+"""Predict drug concentrations, and test honestly whether machine learning helps.
+
+>>> import pkutils as pk
+>>> events = pk.read_events("theophylline")
+>>> fit = pk.fit(pk.read_model("theophylline"), events)
+>>> list(pk.predict(fit.model, events).columns)
+['ID', 'TIME', 'DV', 'PRED']
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pkutils.comparison import compare
+    from pkutils.data import read_events
+    from pkutils.errors import InputError
+    from pkutils.kinetics import fit, predict, read_model, simulate
+
+__all__ = ["InputError", "compare", "fit", "predict", "read_events", "read_model", "simulate"]
+
+# Loaded on first use, so that the command starts at once.
+_HOMES = {
+    "InputError": "errors",
+    "read_events": "data",
+    "read_model": "kinetics",
+    "predict": "kinetics",
+    "fit": "kinetics",
+    "simulate": "kinetics",
+    "compare": "comparison",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pkutils' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"pkutils.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

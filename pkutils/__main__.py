@@ -1,0 +1,3 @@
+from pkutils.cli import main
+
+raise SystemExit(main())

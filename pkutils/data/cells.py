@@ -1,0 +1,165 @@
+"""What a cell means: nothing, a number, a label, or a level beyond the assay's range."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from pkutils.arrays import Floats, Integers, Mask
+from pkutils.data.covariates import Covariate, label_of
+from pkutils.data.findings import Findings
+from pkutils.data.headers import unit_of
+from pkutils.data.options import Cell, ReadOptions
+from pkutils.data.tables import Table
+
+_NOTHING = {"", ".", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—"}
+_BELOW_LIMIT = {"blq", "bql", "bloq", "<lloq", "<loq"}
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+_EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' ’\u00a0\u202f])\d{3}(\1\d{3})*([.,]\d+)?")
+_ONE_MARK = re.compile(r"[+-]?[\d.,' ]*([.,])\d+(e[+-]?\d+)?")
+
+
+def distinct_texts(column: pd.Series) -> tuple[Integers, list[str]]:
+    """Each cell's position among the column's distinct texts. The last text is the empty one."""
+    codes, values = pd.factorize(column)
+    return codes, [label_of(value) for value in values.tolist()] + [""]
+
+
+class Cells:
+    """Reads the columns of one table, and reports the cells that it cannot read."""
+
+    def __init__(self, table: Table, options: ReadOptions, findings: Findings) -> None:
+        self.table, self.options, self.findings = table, options, findings
+        self._decimal = options.decimal or self._settle_decimal_mark()
+        self._missing = {label_of(code) for code in options.missing}
+        self._missing_numbers = [code for code in map(self._parse, self._missing) if code is not None]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.table.headers
+
+    def refuse(self, rows: Mask, name: str, message: str) -> None:
+        self.findings.refuse(self.table.lines[rows], self.table.headers.get(name, name), message)
+
+    def is_numeric(self, name: str) -> bool:
+        return self.table.cells[name].dtype.kind in "iufb"
+
+    def empty(self, name: str) -> Mask:
+        if self.is_numeric(name):
+            return self.table.cells[name].isna().to_numpy()
+        codes, texts = distinct_texts(self.table.cells[name])
+        return np.array([text in _NOTHING for text in texts])[codes]
+
+    def matches(self, name: str, wanted: Iterable[Cell]) -> Mask:
+        labels = {self._canonical(label_of(value)) for value in wanted}
+        codes, texts = distinct_texts(self.table.cells[name])
+        return np.array([self._canonical(text) in labels for text in texts])[codes]
+
+    def numbers(self, name: str, words: Callable[[str], float | None] | None = None) -> Floats:
+        """A column as numbers, NaN where empty or absent. `words` reads the texts that are no numbers."""
+        values, unread, example = self._numbers(name, words)
+        self.refuse(unread, name, self._why_unread(example))
+        return values
+
+    def levels(self) -> tuple[Floats, Integers]:
+        """DV, and its censoring: 1 where DV is a lower limit of quantification, -1 an upper one."""
+
+        def limit(text: str) -> float | None:
+            return np.nan if text.replace(" ", "") in _BELOW_LIMIT else self._parse(text.lstrip("<>=≤≥ "))
+
+        values = self.numbers("DV", limit)
+        censoring = np.nan_to_num(self.numbers("CENS", YES_NO.get))
+        self.refuse(~np.isin(censoring, (-1, 0, 1)), "CENS", "write 1 (below DV), -1 (above DV) or 0.")
+        if not self.is_numeric("DV"):
+            codes, texts = distinct_texts(self.table.cells["DV"])
+            below = np.array([text.startswith(("<", "≤")) or text in _BELOW_LIMIT for text in texts])[codes]
+            above = np.array([text.startswith((">", "≥")) for text in texts])[codes]
+            censoring = np.select([below, above], [1, -1], censoring)
+        if self.options.log_dv:
+            with np.errstate(over="ignore"):
+                values = np.exp(values)
+            self.refuse(np.isinf(values), "DV", "too large to be a logarithm. Drop the option log_dv.")
+        limits = np.nan_to_num(self.numbers("LLOQ"), nan=self.options.lloq or np.nan)
+        values = np.where((censoring == 1) & ~(values > 0), limits, values)
+        self.refuse(
+            (censoring != 0) & np.isnan(values),
+            "DV",
+            "a censored level without its limit. Write it as '<0.5', or give the reading option lloq.",
+        )
+        return values, censoring.astype(np.int64)
+
+    def covariate(self, name: str) -> Covariate:
+        """Numbers or labels. A column that mixes the two is refused only if it is used."""
+        header = self.table.headers[name]
+        values, unread, example = self._numbers(name, None)
+        if not unread.any():
+            return Covariate(name, values, unit=unit_of(header))
+        if np.isfinite(values).any() or _EITHER_MARK.fullmatch(example):
+            mixed = Findings(self.findings.source)
+            mixed.refuse(self.table.lines[unread], header, self._why_unread(example))
+            return Covariate(name, values, problem=mixed.problems[0])
+        codes, texts = distinct_texts(self.table.cells[name])
+        labels, positions = np.unique(np.array(texts, dtype=object), return_inverse=True)
+        return Covariate(name, np.where(unread, positions[codes], np.nan), labels=tuple(labels))
+
+    def _numbers(self, name: str, words: Callable[[str], float | None] | None) -> tuple[Floats, Mask, str]:
+        if name not in self:
+            return np.full(len(self.table.cells), np.nan), np.zeros(len(self.table.cells), bool), ""
+        if self.is_numeric(name):
+            values = self.table.cells[name].to_numpy(float, na_value=np.nan)
+            unread, example = np.isinf(values), "inf"
+        else:
+            codes, texts = distinct_texts(self.table.cells[name])
+            read = [np.nan if t in _NOTHING or t in self._missing else self._parse(t) for t in texts]
+            if words is not None:
+                read = [words(text) if value is None else value for text, value in zip(texts, read, strict=True)]
+            values = np.array(read, dtype=float)[codes]
+            unread = np.array([value is None for value in read])[codes]
+            example = next((text for text, value in zip(texts, read, strict=True) if value is None), "")
+        coded = np.isin(values, self._missing_numbers if name != "TIME" else [])
+        return np.where(coded | unread, np.nan, values), unread, example
+
+    def _parse(self, text: str) -> float | None:
+        text = text.replace("−", "-")
+        if _EITHER_MARK.fullmatch(text) and self._decimal is None:
+            if self.table.decimal is None or self.table.decimal not in text:
+                return None
+        elif (grouped := _GROUPED.fullmatch(text)) and grouped[1] != self._decimal:
+            text = text.replace(grouped[1], "")
+        if self._decimal == "," and "." not in text:
+            text = text.replace(",", ".")
+        return float(text) if _PLAIN.fullmatch(text) and np.isfinite(float(text)) else None
+
+    def _canonical(self, text: str) -> Cell:
+        number = self._parse(text)
+        return text if number is None else number
+
+    def _settle_decimal_mark(self) -> str | None:
+        """The mark that the file's unambiguous numbers use, if they agree on one."""
+        marks = set()
+        for name, column in self.table.cells.items():
+            if column.dtype.kind == "O" and name not in ("ID", "DATE"):
+                for value in column.dropna().unique().tolist():
+                    text = value.lstrip("<>=≤≥ ").strip().lower() if isinstance(value, str) else ""
+                    found = _ONE_MARK.fullmatch(text)
+                    if found and text.count(found[1]) == 1 and not _EITHER_MARK.fullmatch(text):
+                        marks.add(found[1])
+        return marks.pop() if len(marks) == 1 else None
+
+    @staticmethod
+    def _why_unread(example: str) -> str:
+        if _EITHER_MARK.fullmatch(example.lstrip("<> ")):
+            return (
+                f"'{example}' could have a decimal mark or a thousands separator. "
+                "Say which is the decimal mark with the reading option decimal: '.' or decimal: ','."
+            )
+        if _ONE_MARK.fullmatch(example):
+            return f"'{example}' is not written like the file's other numbers. Use one decimal mark throughout."
+        return (
+            f"'{example:.40}' is not a number. Correct it, or if it means that the value is missing, "
+            "list it in the reading option missing."
+        )
+
+
+YES_NO: Mapping[str, float] = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}

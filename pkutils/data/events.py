@@ -1,0 +1,171 @@
+"""The event table: every patient's doses, samples and covariates, checked and immutable."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api.internals import create_dataframe_from_blocks
+
+from pkutils.arrays import Floats, Integers, Mask, Records
+from pkutils.data import rows
+from pkutils.data.covariates import Covariate, History, Value, history
+from pkutils.data.findings import Note
+from pkutils.data.headers import key
+from pkutils.errors import InputError, suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Where a table came from, and how it was understood."""
+
+    name: str
+    kind: Literal["measured", "simulated", "supplied"] = "supplied"
+    drug: str | None = None
+    credit: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)  # by role
+    notes: tuple[Note, ...] = ()
+    dated: bool = False
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events:
+    """Dosing records and samples. Make one with `read_events`.
+
+    `records` is grouped by patient, in the order that things happened. Whatever has one value per
+    sample (`levels`, a prediction) is in the file's order.
+    """
+
+    records: Records
+    ids: pd.Index  # by patient number; a subset keeps all, so that numbers stay put
+    columns: Mapping[str, Covariate]  # every other column, by its header's key
+    covariates: tuple[str, ...]  # those that were named as covariates
+    units: Mapping[str, str]  # by role
+    source: Source
+
+    def __post_init__(self) -> None:
+        for array in (self.records, *(column.values for column in self.columns.values())):
+            array.flags.writeable = False
+
+    def __repr__(self) -> str:
+        return (
+            f"<Events {self.source.name} ({self.source.kind}): {len(self.patients):,} patients, "
+            f"{self.dose_count:,} doses, {self.level_count:,} levels>"
+        )
+
+    @cached_property
+    def patients(self) -> Integers:
+        """The patient numbers present, counted from 0 in order of first appearance."""
+        return _frozen(self.records["patient"][rows.starts_of_runs(self.records["patient"])])
+
+    @property
+    def dose_count(self) -> int:
+        return int(self.records["is_dose"].sum() + self.records["additional"].sum())
+
+    @property
+    def level_count(self) -> int:
+        """Censored levels included."""
+        return int(np.isfinite(self.samples["level"]).sum())
+
+    @cached_property
+    def sample_rows(self) -> Integers:
+        found = np.flatnonzero(self.records["is_sample"])
+        return _frozen(found[np.argsort(self.records["line"][found], kind="stable")])
+
+    @cached_property
+    def samples(self) -> Records:
+        return _frozen(self.records[self.sample_rows])
+
+    @cached_property
+    def levels(self) -> Floats:
+        """Each sample's measured level: NaN where it is missing or censored."""
+        return _frozen(np.where(self.samples["censoring"] == 0, self.samples["level"], np.nan))
+
+    @cached_property
+    def timeline(self) -> Records:
+        return _frozen(rows.timeline(self.records, self.sample_rows))
+
+    @cached_property
+    def last_doses(self) -> Records:
+        """For each sample, the timeline's latest dose. Where there is none, a blank at the sample's time."""
+        moments, steps = self.timeline, np.arange(len(self.timeline))
+        resets = self.records["resets"][moments["origin"]] & ~moments["is_repeat"]
+        latest = np.maximum.accumulate(np.where(moments["is_dose"] | resets, steps, 0))
+        at_sample = moments["sample"] >= 0
+        doses = moments[latest[at_sample][np.argsort(moments["sample"][at_sample])]]
+        doses["time"] = np.where(doses["is_dose"], doses["time"], self.samples["time"])
+        return _frozen(doses)
+
+    @property
+    def time_after_dose(self) -> Floats:
+        return self.samples["time"] - self.last_doses["time"]
+
+    def column(self, name: str) -> Covariate:
+        """A column to use as a covariate, whatever the letter case of its header."""
+        found = self.columns.get(key(name))
+        if found is None:
+            names = [column.name for column in self.columns.values()]
+            raise InputError(
+                f"{self.source.name} has no column '{name}' to use as a covariate. {suggest(name, names)} "
+                f"To read another column as {name}, give the reading option columns: {{{name}: HEADER}}."
+            )
+        if found.problem:
+            raise InputError(found.problem)
+        return found
+
+    def history(self, name: str) -> History:
+        if name not in self._histories:
+            values = self.column(name).values
+            self._histories[name] = history(values, self.records["patient"], self.records["time"])
+        return self._histories[name]
+
+    @cached_property
+    def _histories(self) -> dict[str, History]:
+        return {}
+
+    def typical(self, name: str, *, at_entry: bool = False) -> Value | None:
+        """The median or mode over patients of their first value, or of those known on their first row."""
+        past, first = self.history(name), rows.starts_of_runs(self.records["patient"])
+        return self.column(name).typical(past.filled[first & past.known if at_entry else first])
+
+    def take(self, positions: Integers | Mask, records: Records | None = None) -> Self:
+        """The table of these rows. `records` stands in for their own records, and keeps their covariates."""
+        columns = {name: replace(c, values=c.values[positions]) for name, c in self.columns.items()}
+        return replace(self, records=self.records[positions] if records is None else records, columns=columns)
+
+    def subset(self, patients: ArrayLike) -> Self:
+        """The table of these patient numbers."""
+        return self.take(np.isin(self.records["patient"], patients))
+
+    def with_levels(self, levels: ArrayLike) -> Self:
+        """The same rows with other levels, none censored. NaN hides them."""
+        records = self.records.copy()
+        records["level"][self.sample_rows], records["censoring"] = levels, 0
+        return replace(self, records=records)
+
+    def sample_table(self, **columns: Floats) -> pd.DataFrame:
+        """ID, TIME and DV of each sample, and these columns after them (or in their place)."""
+        numbers = {"TIME": self.samples["time"], "DV": self.levels} | columns
+        names = ("ID", *numbers)
+        if names not in _COLUMN_INDEXES:
+            _COLUMN_INDEXES[names] = pd.Index(names)
+        # The DataFrame constructor would take several times as long as solving a whole cohort.
+        ids = self._sample_ids.copy()
+        blocks = [(ids, np.array([0])), (np.array(list(numbers.values())), np.arange(1, len(names)))]
+        return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(self.samples)), _COLUMN_INDEXES[names].view())
+
+    @cached_property
+    def _sample_ids(self) -> Any:
+        ids = self.ids[self.samples["patient"]]
+        return ids.to_numpy()[np.newaxis] if isinstance(ids.dtype, np.dtype) else ids.array
+
+
+_COLUMN_INDEXES: dict[tuple[str, ...], pd.Index] = {}
+
+
+def _frozen(array: Any) -> Any:
+    array.flags.writeable = False
+    return array

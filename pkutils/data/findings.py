@@ -1,0 +1,57 @@
+"""What reading a file turns up: problems that stop it, and notes on how it was understood."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pkutils.arrays import Integers
+from pkutils.errors import InputError
+
+
+def name_rows(lines: ArrayLike, most: int | None = 8) -> str:
+    """Row numbers as a reader wants them.
+
+    >>> name_rows([2, 3, 4, 9])
+    'rows 2–4, 9'
+    """
+    rows = np.unique(lines)
+    starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
+    ends = np.append(starts[1:], len(rows)) - 1
+    spans = zip(rows[starts[:most]], rows[ends[:most]], strict=True)
+    listed = ", ".join(str(first) if first == last else f"{first}–{last}" for first, last in spans)
+    rest = len(rows) - 1 - ends[:most][-1]
+    return f"row{'s' * (len(rows) > 1)} {listed}" + (f" and {rest:,} more" if rest else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Note:
+    """Something done to some rows, which their owner should know."""
+
+    text: str
+    lines: Integers
+
+    def describe(self, most: int | None = 8) -> str:
+        return f"{self.text}: {len(self.lines):,} ({name_rows(self.lines, most)})."
+
+
+@dataclass
+class Findings:
+    """Collects findings, so that all of a file's problems are reported at once."""
+
+    source: str
+    problems: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def refuse(self, lines: ArrayLike, column: str, message: str) -> None:
+        """Record a problem, if there are any such `lines`. The message gives cause and remedy."""
+        if np.size(lines):
+            self.problems.append(f"{self.source}, {name_rows(lines)}, column {column}: {message}")
+
+    def note(self, lines: ArrayLike, text: str) -> None:
+        if np.size(lines):
+            self.notes.append(Note(text, np.unique(lines)))
+
+    def stop_at_problems(self) -> None:
+        if self.problems:
+            raise InputError("\n".join(self.problems))

@@ -1,0 +1,16 @@
+"""The error that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something is wrong with a file, a table or an option. The message names the cause and the remedy."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """The sentence that follows an unknown name: the nearest choice, or else all of them."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(str(word).lower(), by_lower, n=1):
+        return f"Did you mean '{by_lower[nearest[0]]}'?"
+    return f"The choices are: {', '.join(by_lower.values()) or 'none'}."

@@ -1,0 +1,132 @@
+"""Covariate effects as a design matrix: log(parameter) = log(typical value) + design · coefficients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pkutils.arrays import Floats, Integers, Mask
+from pkutils.data import Events
+from pkutils.data.covariates import Covariate, Value
+from pkutils.data.findings import name_rows
+from pkutils.data.rows import starts_of_runs
+from pkutils.data.units import conversion
+from pkutils.errors import InputError
+from pkutils.kinetics.model import Effect, Model
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The covariates as some of the samples know them. A regime is a run of records that share parameters."""
+
+    matrix: Floats  # regimes × effects
+    regime: Integers  # by record
+    first_record: Integers  # by regime
+    samples: Mask | None  # None for all
+
+
+def designs(model: Model, events: Events) -> list[Design]:
+    """One design for each set of covariates that is known when some sample is taken. Usually there is one.
+
+    A value first recorded on day 3 fills the gap before it for samples from day 3 on. Earlier samples
+    must not see it, and use the typical value.
+    """
+    opens = starts_of_runs(events.records["patient"])
+    histories = {name: events.history(name) for name in model.covariates}
+    for past in histories.values():
+        opens |= past.changes
+    first, regime = np.flatnonzero(opens), np.cumsum(opens) - 1
+    matrix = np.empty((len(first), len(model.effects)))
+    for position, effect in enumerate(model.effects):
+        matrix[:, position] = _recorded_terms(effect, events, histories[effect.covariate].filled[first], first)
+    if all(past.known.all() for past in histories.values()):
+        return [Design(matrix, regime, first, None)]
+
+    typical = np.array([_typical_term(model, effect, events) for effect in model.effects])
+    matrix = np.where(np.isnan(matrix), typical, matrix)
+    known = np.column_stack([histories[effect.covariate].known[events.sample_rows] for effect in model.effects])
+    patterns, of_sample = np.unique(known, axis=0, return_inverse=True)
+    return [
+        Design(np.where(pattern, matrix, typical), regime, first, of_sample.ravel() == number)
+        for number, pattern in enumerate(patterns)
+    ]
+
+
+def typical_values(model: Model, events: Events) -> dict[str, Value]:
+    """The median or mode of each of the model's covariates over these patients, in the model's units."""
+    found = dict(model.typical)
+    for effect in model.effects:
+        value = events.typical(effect.covariate)
+        if value is not None:
+            found[effect.covariate] = value if isinstance(value, str) else value * _unit_factor(effect, events)
+    return found
+
+
+def _terms(effect: Effect, column: Covariate, values: Floats) -> Floats:
+    if effect.reference is not None:
+        return np.log(values / effect.reference) if effect.form == "power" else values - effect.reference
+    if effect.level is not None:
+        applies = values == column.code(effect.level)
+    else:
+        applies = values < effect.below if effect.below is not None else values > effect.above
+    return np.where(np.isnan(values), np.nan, applies)
+
+
+def _recorded_terms(effect: Effect, events: Events, values: Floats, records: Integers) -> Floats:
+    column = events.column(effect.covariate)
+    place = f"{events.source.name}, column {column.name}"
+    if column.labels is not None and effect.level is None:
+        raise InputError(f"{place}: holds text, but the effect of {effect.name} needs numbers. Use a factor with a level.")
+    if effect.level is not None and np.isnan(column.code(effect.level)):
+        _check_level_could_match(effect, column, place)
+    if effect.form == "power" and (values <= 0).any():
+        raise InputError(
+            f"{events.source.name}, {name_rows(events.records['line'][records[values <= 0]])}, column {column.name}: "
+            "a power needs positive values. If these are missing, leave them empty or list the code in the "
+            "reading option missing."
+        )
+    return _terms(effect, column, values * _unit_factor(effect, events))
+
+
+def _check_level_could_match(effect: Effect, column: Covariate, place: str) -> None:
+    """A level that no row has is fine for one patient, but not where the file codes it in another way."""
+    found = [label for label in column.labels or () if label]
+    level = str(effect.level).lower()
+    if column.labels is None:
+        coded_otherwise = not np.isnan(column.values).all()
+    else:
+        abbreviated = any(level.startswith(label) or label.startswith(level) for label in found)
+        coded_otherwise = abbreviated or isinstance(effect.level, float)
+    if coded_otherwise:
+        raise InputError(
+            f"{place}: the model looks for the level '{effect.level}', but the column holds "
+            f"{', '.join(found[:8]) or 'numbers'}. Write the level as the file does."
+        )
+
+
+def _typical_term(model: Model, effect: Effect, events: Events) -> float:
+    """The term of the training patients' typical value. A model that was never fitted takes this table's."""
+    value = model.typical.get(effect.covariate)
+    if value is None:
+        if np.isnan(events.column(effect.covariate).values).all():
+            raise InputError(
+                f"{events.source.name}, column {effect.covariate}: the model needs it, but it is empty. Fill it, "
+                f"or give the model a typical value with typical: {{{effect.covariate}: VALUE}}."
+            )
+        value = events.typical(effect.covariate, at_entry=True)
+        if value is None:
+            return 0.0
+        value = value if isinstance(value, str) else value * _unit_factor(effect, events)
+    if isinstance(value, str):
+        return float(_terms(effect, Covariate("", np.zeros(1), labels=(value.lower(),)), np.zeros(1))[0])
+    return float(_terms(effect, Covariate("", np.zeros(1)), np.array([value]))[0])
+
+
+def _unit_factor(effect: Effect, events: Events) -> float:
+    unit = events.column(effect.covariate).unit
+    factor = conversion(unit, effect.unit) if unit and effect.unit else 1.0
+    if factor is None:
+        raise InputError(
+            f"{events.source.name}, column {effect.covariate}: cannot convert {unit} to the model's {effect.unit}. "
+            "Convert the column, or change the effect's unit."
+        )
+    return factor

@@ -1,0 +1,94 @@
+"""The bounded-correction paper's mechanistic fit: one curve for everyone, by bounded least squares."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from pkutils.arrays import Floats
+from pkutils.data import Events
+from pkutils.errors import InputError
+from pkutils.kinetics.design import typical_values
+from pkutils.kinetics.fixed_effects import FixedEffects
+from pkutils.kinetics.model import Error, Model
+from pkutils.kinetics.prediction import Predictor, conform
+from pkutils.kinetics.results import Fit, convergence_warnings, scale_warnings
+
+Residuals = Literal["log", "linear"]
+EPSILON = 1e-6  # times the median level: keeps the logarithm of a zero prediction finite
+_STEP = 1e-7
+
+
+def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log", starts: int = 4) -> Fit:
+    """Minimise Σ (log level − log prediction)², or the same without logs. Random effects play no part.
+
+    The model file's values are the first start. Up to `starts` are tried, scattered around them, if
+    that one fails, ends on a bound or strays far. They stop once two agree on the best optimum.
+    """
+    if residuals not in ("log", "linear"):
+        raise InputError(f"residuals must be 'log' or 'linear', not {residuals!r}.")
+    events = conform(events, model)
+    predictor = Predictor(model.replace(typical=typical_values(model, events)), events)
+    measured = ~np.isnan(events.levels)
+    used = predictor.loggable() if residuals == "log" else measured
+    require_levels(events, int(used.sum()), model)
+    free, levels = FixedEffects(predictor), events.levels[used]
+
+    floor = EPSILON * np.median(levels)
+    transform = (lambda c: np.log(c + floor)) if residuals == "log" else (lambda c: c)
+    observed = transform(levels)
+
+    def misfit(x: Floats) -> Floats:
+        return transform(predictor(*free.split(x))[used]) - observed
+
+    with np.errstate(all="ignore"):
+        if not np.isfinite(misfit(free.start)).all():
+            raise InputError("The model's starting values give no finite prediction. Check its effects and their units.")
+        x, converged = _best_of_starts(misfit, free, starts) if free.names else (free.start, True)
+    objective = float((misfit(x) ** 2).sum())
+    fitted = free.model(x)
+    if not model.random:
+        spread = float(np.sqrt(objective / max(len(levels) - len(x), 1)))
+        fitted = fitted.replace(error=Error(log=spread) if residuals == "log" else Error(additive=spread))
+    warnings = convergence_warnings(converged, free.on_bounds(x))
+    warnings += scale_warnings(levels, predictor()[used], predictor(*free.split(x))[used])
+    left_out = {
+        "censored": events.level_count - int(measured.sum()),
+        "at 0 or before any dose": int(measured.sum() - used.sum()),
+    }
+    return Fit(fitted, "least-squares", objective, converged, tuple(warnings), len(levels), left_out)
+
+
+def require_levels(events: Events, usable: int, model: Model) -> None:
+    unknowns = sum(not item.fixed for item in (*model.parameters.values(), *model.effects))
+    if usable < max(unknowns, 1):
+        raise InputError(
+            f"{events.source.name} has {usable} usable level(s) to fit {unknowns} parameter(s). A usable level is "
+            "positive and follows a dose. Add patients, or fix some parameters."
+        )
+
+
+def _best_of_starts(misfit: Callable[[Floats], Floats], free: FixedEffects, starts: int) -> tuple[Floats, bool]:
+    def jacobian(x: Floats) -> Floats:
+        here = misfit(x)
+        return np.array([misfit(x + step) - here for step in _STEP * np.eye(len(x))]).T / _STEP
+
+    def descend(start: Floats) -> Any:
+        return least_squares(misfit, start, jacobian, (free.lower, free.upper), ftol=1e-7, max_nfev=60 * len(start))
+
+    best = descend(free.start)
+    if best.success and not free.on_bounds(best.x) and np.abs(best.x - free.start).max() < np.log(3):
+        return best.x, True
+    random = np.random.default_rng(0)
+    for _ in range(starts - 1):
+        start = np.clip(free.start + random.normal(size=len(free.start)), free.lower, free.upper)
+        if not np.isfinite(misfit(start)).all():
+            continue
+        other = descend(start)
+        agree = np.isclose(other.cost, best.cost, rtol=1e-4)
+        if other.cost < best.cost and (other.success or not (agree and best.success)):
+            best = other
+        if agree:
+            break
+    return best.x, bool(best.success)

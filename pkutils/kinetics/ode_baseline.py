@@ -1,0 +1,62 @@
+"""The usual way to solve these models, for timing: scipy's `solve_ivp`, restarted at every event."""
+
+import numpy as np
+from scipy.integrate import solve_ivp
+from scipy.linalg import expm
+
+from pkutils.arrays import Floats
+from pkutils.kinetics import schedule
+from pkutils.kinetics.model import COLUMN
+from pkutils.kinetics.prediction import Predictor
+
+
+def rate_matrix(parameters: Floats, compartments: int) -> Floats:
+    """K in dA/dt = K·A, for the depot, the central and the peripheral compartments."""
+    cl, v, q2, v2, q3, v3, ka = parameters[:7]
+    matrix = np.array(
+        [
+            [-ka, 0, 0, 0],
+            [ka, -(cl + q2 + q3) / v, q2 / v2, q3 / v3],
+            [0, q2 / v, -q2 / v2, 0],
+            [0, q3 / v, 0, -q3 / v3],
+        ]
+    )
+    return matrix[: compartments + 1, : compartments + 1]
+
+
+def predict_by_solve_ivp(predictor: Predictor, method: str = "RK45", tolerance: float = 1e-6) -> Floats:
+    """The same predictions as `predictor()`, to the relative `tolerance`, from the same schedule."""
+    model, result = predictor.model, np.empty(len(predictor.events.sample_rows))
+    unit = np.eye(model.compartments + 1)
+
+    def integrate(amounts: Floats, inflow: Floats, span: float) -> Floats:
+        if span <= 0 or not (amounts.any() or inflow.any()):
+            return amounts
+        solution = solve_ivp(lambda _, a: rates @ a + inflow, (0, span), amounts, method, rtol=tolerance, atol=tolerance / 1e3)
+        return solution.y[:, -1]
+
+    def left_from_past(given: Floats, duration: float, age: float, period: float) -> Floats:
+        if duration == schedule.FOREVER:
+            return np.linalg.lstsq(-rates, given)[0]
+        left = integrate(integrate(0 * given, given, duration) if duration else given, 0 * given, age)
+        return np.linalg.lstsq(unit - expm(rates * period), left)[0] if period else left
+
+    for design in predictor.designs:
+        parameters = predictor.parameters(design)
+        amounts, inflow, clock, current = 0 * unit[0], 0 * unit[0], 0.0, parameters[0]
+        for time, size, duration, age, period, action, index in predictor.steps(design, parameters).tolist():
+            if action == schedule.CLEAR:
+                amounts, inflow = 0 * amounts, 0 * inflow
+            amounts, clock = integrate(amounts, inflow, time - clock), time
+            if action == schedule.SWITCH:
+                current = parameters[index]
+                rates = rate_matrix(current, model.compartments)
+            elif action == schedule.SAMPLE and (design.samples is None or design.samples[index]):
+                result[index] = model.scale * amounts[1] / current[COLUMN["V"]] + current[COLUMN["C0"]]
+            elif action == schedule.BOLUS:
+                amounts = amounts + size * unit[index]
+            elif action in (schedule.START, schedule.STOP):
+                inflow = inflow + (size if action == schedule.START else -size) * unit[index]
+            elif action == schedule.PAST:
+                amounts = amounts + left_from_past(size * unit[index], duration, age, period)
+    return result

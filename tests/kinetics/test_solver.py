@@ -1,0 +1,171 @@
+"""The solver against NONMEM's output and a matrix exponential."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import expm
+
+import pkutils as pk
+from pkutils.kinetics.ode_baseline import predict_by_solve_ivp
+from pkutils.kinetics.prediction import Predictor
+from tests.helpers import SHARED, model, needs_shared, predictions
+
+
+def assert_five_digits(ours, nonmem):
+    half_a_last_digit = 0.5001 * 10.0 ** (np.floor(np.log10(np.maximum(nonmem, 1e-30))) - 4)
+    assert (np.abs(ours - nonmem) <= half_a_last_digit).all()
+
+
+@needs_shared
+@pytest.mark.parametrize("case", range(1, 30))
+def test_matches_nonmem_on_dosing_case(case):
+    records = pd.read_csv(SHARED / "dosing" / "1001.csv")
+    nonmem = pd.read_csv(SHARED / "dosing" / "1001-nm.csv").CP[(case == records.ID) & (records.evid == 0)]
+    first = records[case == records.ID].iloc[0]
+    dosing = {"LAG": first.LAGT, "F": first.BIOAV, "DUR": first.DUR2}
+    parameters = {"CL": 1.1, "KA": 1.5} | {name: {"value": v, "into": "central"} for name, v in dosing.items()}
+    events = pk.read_events(SHARED / "dosing" / "1001.csv", where={"ID": case})
+    assert_five_digits(pk.predict(model("oral", 1, parameters, scale=1000), events).PRED, nonmem.to_numpy())
+
+
+@needs_shared
+def test_matches_nonmem_with_changing_weight():
+    weight = {"parameter": "CL", "covariate": "WT", "form": "power", "reference": 70, "value": 0.75}
+    backward = model("oral", 1, {"CL": 1.1, "KA": 1.5}, scale=1000, effects=[weight], carry="backward")
+    nonmem = pd.read_csv(SHARED / "dosing" / "2001-nm.csv").CP.to_numpy()[1:]
+    assert_five_digits(pk.predict(backward, SHARED / "dosing" / "2001.csv").PRED, nonmem)
+
+
+def generator(p):
+    """The rate matrix of depot, central and two peripheral amounts, then the two infusion rates."""
+    k = np.zeros((6, 6))
+    flows = [(0, 1, p.get("KA", 0))]
+    for side, q, v in ((2, "Q", "V2"), (3, "Q3", "V3")):
+        if q in p:
+            flows += [(1, side, p[q] / p["V"]), (side, 1, p[q] / p[v])]
+    for source, sink, rate in flows:
+        k[source, source] -= rate
+        k[sink, source] += rate
+    k[1, 1] -= p["CL"] / p["V"]
+    k[0, 4] = k[1, 5] = 1
+    return k
+
+
+def one_dose(p, into, amount, duration, elapsed):
+    state = np.zeros(6)
+    if elapsed < 0:
+        return state
+    if not duration:
+        state[into] = amount
+        return expm(generator(p) * elapsed) @ state
+    state[4 + into] = amount / duration
+    state = expm(generator(p) * min(duration, elapsed)) @ state
+    state[4:] = 0
+    return expm(generator(p) * max(elapsed - duration, 0)) @ state
+
+
+def superposed(p, route, doses, time):
+    """Each dose on its own by matrix exponential, and their sum."""
+    total = np.zeros(6)
+    for dose in doses:
+        into = 1 if route == "iv" else dose["CMT"] - 1
+        by_route = route == "iv" or into == 0
+        amount, lag = (dose["AMT"] * p["F"], p["LAG"]) if by_route else (dose["AMT"], 0)
+        duration = amount / dose["RATE"] if dose["RATE"] else dose["DUR"]
+        elapsed = time - dose["TIME"] - lag
+        total += sum(one_dose(p, into, amount, duration, elapsed - n * dose["II"]) for n in range(dose["ADDL"] + 1))
+        if dose["SS"] and time >= dose["TIME"]:
+            earlier = range(1, int((lag + duration) / dose["II"]) + 3)
+            total += sum(one_dose(p, into, amount, duration, elapsed + n * dose["II"]) for n in earlier)
+            rest = one_dose(p, into, amount, duration, elapsed + earlier.stop * dose["II"])[:4]
+            live = [i for i in range(4) if generator(p)[i, i]]
+            total[live] += np.linalg.solve((np.eye(6) - expm(generator(p) * dose["II"]))[np.ix_(live, live)], rest[live])
+    return total[1] / p["V"] + p["C0"]
+
+
+def logarithmic(low, high):
+    return st.floats(np.log(low), np.log(high)).map(np.exp).map(float)
+
+
+@st.composite
+def systems(draw):
+    """Any structure, with rates that often coincide, exactly or nearly."""
+    compartments, route = draw(st.integers(1, 3)), draw(st.sampled_from(["iv", "oral"]))
+    names = ["CL", "V", "Q", "V2", "Q3", "V3"][: 2 * compartments]
+    p = {name: draw(logarithmic(2, 200) if name[0] == "V" else logarithmic(0.1, 50)) for name in names}
+    nearly = 1 + draw(st.sampled_from([0, 1e-14, 1e-10, -1e-7, 1e-4, 1e-2]))
+    if compartments == 3 and draw(st.booleans()):
+        p["Q3"] = p["Q"] / p["V2"] * p["V3"] * nearly
+    if route == "oral":
+        rates = -np.linalg.eigvals(generator(p)[1 : compartments + 1, 1 : compartments + 1]).real
+        p["KA"] = draw(st.sampled_from(list(rates * nearly)) | logarithmic(0.02, 10))
+    p |= {"LAG": draw(st.sampled_from([0, 0.37, 15.13])), "F": draw(logarithmic(0.2, 2))}
+    return compartments, route, p | {"C0": draw(st.sampled_from([0, 0.3]))}
+
+
+@st.composite
+def dose_records(draw, route):
+    doses = []
+    for time in sorted(draw(st.lists(st.integers(0, 48), min_size=1, max_size=3))):
+        rate, duration = draw(st.sampled_from([(0, 0), (0, 0), (70.0, 0), (4.1, 0), (0, 1.5), (0, 30.0)]))
+        steady = draw(st.sampled_from([0, 2] if doses else [0, 1]))
+        cmt = draw(st.sampled_from([1, 2])) if route == "oral" else 1
+        row = {"TIME": time, "AMT": 100.0, "RATE": rate, "DUR": duration, "CMT": cmt, "SS": steady}
+        doses.append(row | {"II": draw(st.sampled_from([6, 12])), "ADDL": draw(st.integers(0, 3)), "EVID": 1})
+    return doses
+
+
+def table(doses, times):
+    rows = pd.DataFrame([*doses, *({"TIME": time, "EVID": 0} for time in times)])
+    return rows.sort_values("TIME", kind="stable").assign(ID=1, DV=np.nan)
+
+
+TIMES = [0.0471, 1.2345, 7.7771, 25.0312, 49.5557, 90.1234]
+
+
+@settings(max_examples=200)
+@given(systems(), st.data())
+def test_matches_matrix_exponential(system, data):
+    compartments, route, p = system
+    doses = data.draw(dose_records(route))
+    ours = pk.predict(model(route, compartments, p), table(doses, TIMES)).PRED
+    expected = np.array([superposed(p, route, doses, time) for time in TIMES])
+    np.testing.assert_allclose(ours, expected, rtol=1e-8, atol=1e-14 * expected.max())
+
+
+@given(systems(), st.lists(logarithmic(30, 150), min_size=7, max_size=7), st.sampled_from(["forward", "backward"]))
+def test_changing_covariates_keep_the_amounts(system, weights, carry):
+    compartments, route, p = system
+    p |= {"LAG": 0, "F": 1, "C0": 0}
+    powers = {name: power for name, power in {"CL": 0.75, "V": 1, "V2": -0.5, "Q3": 2, "KA": 0.3}.items() if name in p}
+    effects = [{"parameter": n, "covariate": "WT", "form": "power", "reference": 70, "value": v} for n, v in powers.items()]
+    records = table([{"TIME": 0, "AMT": 100.0, "EVID": 1}], TIMES).assign(WT=weights)
+    at = [{name: value * (weight / 70) ** powers.get(name, 0) for name, value in p.items()} for weight in weights]
+    state, expected = 100 * np.eye(6)[0 if route == "oral" else 1], []
+    for row, span in enumerate(np.diff(records.TIME)):
+        state = expm(generator(at[row + (carry == "backward")]) * span) @ state
+        expected.append(state[1] / at[row + 1]["V"])
+    ours = pk.predict(model(route, compartments, p, effects=effects, carry=carry), records).PRED
+    np.testing.assert_allclose(ours, expected, rtol=1e-8, atol=1e-14 * max(expected))
+
+
+@settings(max_examples=15)
+@given(systems(), st.data())
+def test_the_timing_baseline_solves_the_same_problem(system, data):
+    compartments, route, p = system
+    predictor = Predictor(model(route, compartments, p), pk.read_events(table(data.draw(dose_records(route)), TIMES)))
+    np.testing.assert_allclose(predict_by_solve_ivp(predictor, "LSODA", 1e-9), predictor(), rtol=1e-5, atol=1e-8)
+
+
+def test_a_very_slow_terminal_phase_keeps_its_precision():
+    """Amounts even out at once, so the steady state is that of one compartment of volume V + V2."""
+    slow = model("iv", 2, {"CL": 1e-6, "V": 1, "Q": 1e6, "V2": 99})
+    steady = predictions("ID TIME AMT DV SS II / 1 0 100 . 1 12 / 1 6 . . . .", slow)
+    assert steady == pytest.approx([np.exp(-6e-8) / -np.expm1(-12e-8)], rel=1e-10)
+
+
+def test_overlapping_infusions_leave_no_trickle():
+    rows = "ID TIME AMT DV RATE / 1 0 1 . 0.1 / 1 1 1 . 0.2 / 1 2 1 . 0.3 / 1 2000 . . ."
+    assert 0 < predictions(rows)[0] < 1e-43
