@@ -64,9 +64,9 @@ class FixedEffects:
         coefficients[self._effects] = (x * self._unit)[count:]
         return values, coefficients
 
-    def on_bounds(self, x: Floats) -> list[str]:
+    def on_bounds(self, x: Floats) -> tuple[str, ...]:
         touching = np.minimum(x - self.lower, self.upper - x) < 1e-3
-        return [name for name, touches in zip(self.names, touching, strict=True) if touches]
+        return tuple(name for name, touches in zip(self.names, touching, strict=True) if touches)
 
     def model(self, x: Floats) -> Model:
         """The model at `x`, which remembers its training patients' typical covariates."""

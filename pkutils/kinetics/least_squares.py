@@ -13,7 +13,7 @@ from pkutils.kinetics.design import typical_values
 from pkutils.kinetics.fixed_effects import FixedEffects
 from pkutils.kinetics.model import Error, Model
 from pkutils.kinetics.prediction import Predictor, conform
-from pkutils.kinetics.results import Fit, convergence_warnings, scale_warnings
+from pkutils.kinetics.results import Fit, scale_error
 
 Residuals = Literal["log", "linear"]
 EPSILON = 1e-6  # times the median level: keeps the logarithm of a zero prediction finite
@@ -51,13 +51,12 @@ def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log"
     if not model.random:
         spread = float(np.sqrt(objective / max(len(levels) - len(x), 1)))
         fitted = fitted.replace(error=Error(log=spread) if residuals == "log" else Error(additive=spread))
-    warnings = convergence_warnings(converged, free.on_bounds(x))
-    warnings += scale_warnings(levels, predictor()[used], predictor(*free.split(x))[used])
+    off_scale = scale_error(levels, predictor()[used], predictor(*free.split(x))[used])
     left_out = {
         "censored": events.level_count - int(measured.sum()),
         "at 0 or before any dose": int(measured.sum() - used.sum()),
     }
-    return Fit(fitted, "least-squares", objective, converged, tuple(warnings), len(levels), left_out)
+    return Fit(fitted, "least-squares", objective, converged, free.on_bounds(x), off_scale, len(levels), left_out)
 
 
 def require_levels(events: Events, usable: int, model: Model) -> None:

@@ -1,0 +1,9 @@
+"""The named methods, and the one outer cross-validation loop."""
+
+from pkutils.comparison.corrections import Boosted, Hybrid
+from pkutils.comparison.loop import compare
+from pkutils.comparison.methods import Mechanistic, Method
+from pkutils.comparison.results import Comparison
+from pkutils.comparison.training import Training
+
+__all__ = ["Boosted", "Comparison", "Hybrid", "Mechanistic", "Method", "Training", "compare"]

@@ -1,0 +1,107 @@
+"""The bounded-correction paper's three learned methods."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+
+from pkutils.arrays import Floats
+from pkutils.comparison.training import Split, Training
+from pkutils.data import Events
+from pkutils.kinetics import Model
+from pkutils.kinetics.least_squares import EPSILON
+from pkutils.learning import Baseline, BoostedStumps, BoundedCorrection
+from pkutils.learning.correction import CLIP, RadialBasis, bounded, ridge_path, transformed_target
+from pkutils.validation import patient_means
+
+ALPHAS = (0.10, 0.15, 0.25, 0.35)
+CENTRES = (0, 4, 8, 12)
+RIDGES = (0.01, 0.1, 1.0, 10.0)
+
+
+class Corrected:
+    """The mechanistic prediction times e^δ, where a regressor learns δ from the log-scale residuals."""
+
+    epsilon: float
+
+    def _fit(self, training: Training, regressor: Any) -> Self:
+        self.baseline = self._baseline(training)
+        self.correction = regressor.fit(self.baseline.training_features, self.baseline.training_residuals)
+        return self
+
+    def _baseline(self, training: Training) -> Baseline:
+        model = training.mechanistic.model
+        return training.once(("baseline", self.epsilon), lambda: Baseline(model, training.events, self.epsilon))
+
+    def predict(self, events: Events, model: Model | None = None) -> Floats:
+        """With another `model`, the correction stays as fitted and its features follow the new prediction."""
+        rows = self.baseline.rows(events, model)
+        return rows.corrected(self.correction.predict(rows.features))
+
+
+class Hybrid(Corrected):
+    """The constrained correction, or with `alphas=None` the unconstrained one.
+
+    Every combination of `centres`, `ridges` and `alphas` is a candidate. The one with the lowest mean
+    patient-level MAE in the inner folds is refitted on all training patients.
+    """
+
+    def __init__(
+        self,
+        alphas: Sequence[float] | None = ALPHAS,
+        centres: Sequence[int] = CENTRES,
+        ridges: Sequence[float] = RIDGES,
+        clip: float = CLIP,
+        epsilon: float = EPSILON,
+        name: str | None = None,
+    ) -> None:
+        self.alphas: Sequence[float | None] = [None] if alphas is None else alphas
+        self.centres, self.ridges, self.clip, self.epsilon = centres, ridges, clip, epsilon
+        self.name = name or ("unconstrained" if alphas is None else "constrained")
+        self.candidates = list(product(centres, ridges, self.alphas))
+
+    def fit(self, training: Training) -> Self:
+        best = 0
+        if len(self.candidates) > 1:
+            predictions = training.out_of_fold(self._predict_all_candidates)
+            levels = training.events.levels
+            measured = ~np.isnan(levels)
+            errors = np.abs(predictions[measured] - levels[measured, None])
+            self.inner_mae = patient_means(errors, training.events.samples["patient"][measured]).mean(axis=0)
+            best = int(self.inner_mae.argmin())
+            self.out_of_fold = predictions[:, best].copy()
+        centres, ridge, alpha = self.candidates[best]
+        self._fit(training, BoundedCorrection(alpha, centres, ridge, self.clip, training.seed))
+        self.choices = {"alpha": alpha, "centres": centres, "ridge": ridge, "clipped": self.correction.clipped_share_}
+        return self
+
+    def _predict_all_candidates(self, split: Split) -> Floats:
+        """Samples × candidates. Candidates with the same centres share one decomposition."""
+        training = split.training
+        baseline = self._baseline(training)
+        rows = training.once(("held-out rows", self.epsilon), lambda: baseline.rows(split.blinded))
+        targets = np.column_stack([transformed_target(baseline.training_residuals, a, self.clip) for a in self.alphas])
+        deltas = []
+        for centres in self.centres:
+            basis = self._basis(training, centres)
+            weights, intercepts = ridge_path(basis(baseline.training_features), targets, self.ridges)
+            for z in basis(rows.features) @ weights + intercepts[:, None]:
+                deltas += [bounded(z[:, column], alpha) for column, alpha in enumerate(self.alphas)]
+        return rows.corrected(np.column_stack(deltas))
+
+    def _basis(self, training: Training, centres: int) -> RadialBasis:
+        features = self._baseline(training).training_features
+        return training.once(("basis", centres, self.epsilon), lambda: RadialBasis(features, centres, training.seed))
+
+
+class Boosted(Corrected):
+    """Boosted stumps on the same target and features, with the paper's fixed settings."""
+
+    name = "boosted"
+
+    def __init__(self, epsilon: float = EPSILON) -> None:
+        self.epsilon = epsilon
+
+    def fit(self, training: Training) -> Self:
+        return self._fit(training, BoostedStumps())

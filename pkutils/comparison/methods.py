@@ -1,0 +1,37 @@
+"""What the loop asks of a method, and the baseline that every other is compared with."""
+
+from typing import Protocol, Self
+
+from pkutils.arrays import Floats
+from pkutils.comparison.training import Training
+from pkutils.data import Events
+from pkutils.kinetics.prediction import Predictor
+
+
+class Method(Protocol):
+    """Anything with a name, `fit` and `predict`. The loop fits a fresh copy in every fold.
+
+    After `fit` it may also have `choices`, a dict that the loop records, and `out_of_fold`, its
+    inner-fold predictions, which spare the loop from refitting it to calibrate intervals.
+    """
+
+    name: str
+
+    def fit(self, training: Training) -> Self: ...
+
+    def predict(self, events: Events) -> Floats:
+        """One concentration per sample. The table's levels are hidden."""
+        ...
+
+
+class Mechanistic:
+    """The PK model alone, fitted by least squares."""
+
+    name = "mechanistic"
+
+    def fit(self, training: Training) -> Self:
+        self.model = training.mechanistic.model
+        return self
+
+    def predict(self, events: Events) -> Floats:
+        return Predictor(self.model, events)()

@@ -1,0 +1,26 @@
+"""The methods that `compare` knows by name."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pkutils.comparison.corrections import Boosted, Hybrid
+from pkutils.comparison.methods import Mechanistic, Method
+from pkutils.errors import InputError, suggest
+
+METHODS: dict[str, Callable[[], Method]] = {
+    "mechanistic": Mechanistic,
+    "unconstrained": partial(Hybrid, alphas=None),
+    "constrained": Hybrid,
+    "boosted": Boosted,
+}
+
+
+def resolve(methods: Sequence[str | Method] | None) -> list[Method]:
+    chosen = []
+    for method in list(METHODS) if methods is None else [methods] if isinstance(methods, str) else methods:
+        if isinstance(method, str) and method not in METHODS:
+            raise InputError(f"There is no method '{method}'. {suggest(method, METHODS)}")
+        chosen.append(METHODS[method]() if isinstance(method, str) else method)
+    if not chosen or len({method.name for method in chosen}) < len(chosen):
+        raise InputError("Give at least one method, each with a name of its own.")
+    return chosen

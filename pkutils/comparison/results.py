@@ -1,0 +1,123 @@
+"""Held-out predictions, and the paper's summaries of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pkutils.arrays import Floats, Integers, Mask
+from pkutils.comparison.methods import Method
+from pkutils.data import Events
+from pkutils.kinetics import Fit
+from pkutils.validation import Paired, paired_test, patient_means, score
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    repeat: int
+    number: int
+    patients: Integers
+    samples: Integers
+    predictions: dict[str, Floats]  # by method: prediction, lower and upper
+    choices: dict[str, dict[str, Any]]
+    mechanistic: Fit
+    fitted: dict[str, Method]  # kept for the first repeat only
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """What `compare` returns. In its tables, repeats and folds count from 1."""
+
+    events: Events
+    loggable: Mask
+    folds: list[Fold]
+    seed: int
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(self.methods)} on {self.events.source.name}, {self.repeats} repeat(s)>"
+
+    @property
+    def methods(self) -> list[str]:
+        return list(self.folds[0].predictions)
+
+    @property
+    def repeats(self) -> int:
+        return self.folds[-1].repeat + 1
+
+    @cached_property
+    def _joined(self) -> dict[str, Floats]:
+        joined = {name: np.empty((self.repeats, 3, len(self.events.samples))) for name in self.methods}
+        for fold in self.folds:
+            for name, values in fold.predictions.items():
+                joined[name][fold.repeat][:, fold.samples] = values
+        return joined
+
+    def held_out(self, method: str) -> Floats:
+        """Repeats × samples."""
+        return self._joined[method][:, 0]
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """ID TIME DV repeat method prediction lower upper."""
+        samples = self.events.sample_table()
+        parts = [
+            samples.assign(repeat=repeat + 1, method=name, prediction=value, lower=lower, upper=upper)
+            for repeat in range(self.repeats)
+            for name in self.methods
+            for value, lower, upper in [self._joined[name][repeat]]
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The five metrics for each method and repeat, over all of that repeat's folds together."""
+        rows = {
+            (name, repeat + 1): score(self.events.levels, predicted, self.loggable)
+            for name in self.methods
+            for repeat, predicted in enumerate(self.held_out(name))
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["method", "repeat"])
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """Each metric's mean over repeats, and beside it (as "MAE SD") its standard deviation."""
+        summary = self.scores.groupby("method", sort=False).agg(["mean", "std"])
+        return summary.set_axis([name + " SD" * (kind == "std") for name, kind in summary.columns], axis=1)
+
+    @cached_property
+    def patient_mae(self) -> pd.DataFrame:
+        """Each patient's MAE, averaged over repeats. The index is the patient number."""
+        measured = ~np.isnan(self.events.levels)
+        patients, levels = self.events.samples["patient"][measured], self.events.levels[measured]
+        errors = {name: np.abs(self.held_out(name)[:, measured] - levels).mean(axis=0) for name in self.methods}
+        means = {name: patient_means(error, patients) for name, error in errors.items()}
+        return pd.DataFrame(means, index=pd.Index(np.unique(patients), name="patient"))
+
+    def gains(self, reference: str = "mechanistic") -> pd.DataFrame:
+        """The reference's MAE minus each other method's, by patient: positive is an improvement."""
+        return self.patient_mae.drop(columns=reference).rsub(self.patient_mae[reference], axis=0)
+
+    def paired(self, reference: str = "mechanistic") -> dict[str, Paired]:
+        return {name: paired_test(gain.to_numpy(), self.seed) for name, gain in self.gains(reference).items()}
+
+    @cached_property
+    def choices(self) -> pd.DataFrame:
+        """What each method chose in each outer fold."""
+        return pd.DataFrame(
+            {"method": name, "repeat": fold.repeat + 1, "fold": fold.number + 1} | chosen
+            for fold in self.folds
+            for name, chosen in fold.choices.items()
+        )
+
+    def fitted_without(self, patient: int) -> dict[str, Method]:
+        """The methods as the first repeat fitted them while this patient was held out."""
+        return next(fold.fitted for fold in self.folds if patient in fold.patients)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What went wrong in the outer folds' mechanistic fits, and how often."""
+        counts = Counter(kind for fold in self.folds for kind in fold.mechanistic.troubles)
+        return [f"In {count} of {len(self.folds)} outer folds, the fit {kind}." for kind, count in counts.items()]

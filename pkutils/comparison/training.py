@@ -1,0 +1,70 @@
+"""What a method is given to learn from."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pkutils.arrays import Floats, Integers, Mask
+from pkutils.data import Events
+from pkutils.kinetics import Fit, Model
+from pkutils.kinetics.least_squares import Residuals, fit_least_squares
+from pkutils.validation import child_seed, patient_folds
+
+Shared = TypeVar("Shared")
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Training patients, the model file as the user wrote it, and work that methods can share."""
+
+    model: Model
+    events: Events
+    seed: int = 0
+    inner_folds: int = 4
+    residuals: Residuals = "log"
+    _done: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def mechanistic(self) -> Fit:
+        """The least-squares fit to these patients. It starts from the model file, never from a wider fit."""
+        return fit_least_squares(self.model, self.events, self.residuals)
+
+    @cached_property
+    def inner(self) -> list["Split"]:
+        """Folds within these patients, for a method's own choices."""
+        folds = patient_folds(self.events.samples["patient"], self.inner_folds, self.seed)
+        return [self.holding_out(patients, child_seed(self.seed, fold)) for fold, patients in enumerate(folds)]
+
+    def holding_out(self, patients: Integers, seed: int) -> "Split":
+        rest = self.events.subset(np.setdiff1d(self.events.patients, patients))
+        samples = np.isin(self.events.samples["patient"], patients)
+        return Split(replace(self, events=rest, seed=seed), self.events.subset(patients), samples)
+
+    def out_of_fold(self, predict: Callable[["Split"], Floats]) -> Floats:
+        """Every sample's prediction from the inner fold that held its patient out."""
+        parts = [predict(split) for split in self.inner]
+        joined = np.empty((len(self.events.samples), *parts[0].shape[1:]))
+        for split, part in zip(self.inner, parts, strict=True):
+            joined[split.samples] = part
+        return joined
+
+    def once(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
+        """Do a piece of work for the first method that asks, and keep it for the others."""
+        if key not in self._done:
+            self._done[key] = make()
+        return self._done[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    training: Training
+    held_out: Events
+    samples: Mask  # which of the parent's samples are held out
+
+    @cached_property
+    def blinded(self) -> Events:
+        """The held-out patients without their levels."""
+        return self.held_out.with_levels(np.nan)

@@ -1,0 +1,57 @@
+"""What a correction may know about a sample, on scales learned from training patients."""
+
+import numpy as np
+
+from pkutils.arrays import Floats, Mask
+from pkutils.data import Events
+from pkutils.data.covariates import Value
+from pkutils.data.headers import key
+
+_MOST_LABELS = 10
+
+
+class Features:
+    """Log mechanistic prediction, time, time after dose, last dose and the covariates, standardised.
+
+    A covariate that is not yet known takes the training patients' median or mode. A text covariate
+    becomes an indicator for each label but the commonest.
+    """
+
+    def __init__(self, training: Events, log_prediction: Floats, used: Mask, covariates: tuple[str, ...]) -> None:
+        named = {key(name): name for name in covariates}.values()
+        self._typical: dict[str, Value] = {n: value for n in named if (value := training.typical(n)) is not None}
+        self._labels = {name: self._other_labels(training, name, used) for name in self._typical}
+        self.names = ["log prediction", "time", "time after dose", "last dose"]
+        for name, labels in self._labels.items():
+            self.names += [name] if labels is None else [f"{name} = {label}" for label in labels]
+        raw = self._raw(training, log_prediction)[used]
+        self.mean, spread = raw.mean(axis=0), raw.std(axis=0)
+        # A feature that never varied in training says nothing, whatever value it takes later.
+        self.spread = np.where(spread > 1e-12 * np.abs(self.mean), spread, np.inf)
+
+    def __call__(self, events: Events, log_prediction: Floats) -> Floats:
+        return (self._raw(events, log_prediction) - self.mean) / self.spread
+
+    def _other_labels(self, training: Events, name: str, used: Mask) -> list[str] | None:
+        labels = training.column(name).labels
+        if labels is None:
+            return None
+        seen = _at_samples(training, name)[used]
+        counts = np.bincount(seen[~np.isnan(seen)].astype(int), minlength=len(labels))
+        common = [labels[code] for code in np.argsort(-counts, kind="stable")[:_MOST_LABELS] if counts[code]]
+        return [label for label in common if label != self._typical[name]]
+
+    def _raw(self, events: Events, log_prediction: Floats) -> Floats:
+        columns = [log_prediction, events.samples["time"], events.time_after_dose, events.last_doses["amount"]]
+        for name, labels in self._labels.items():
+            values = _at_samples(events, name)
+            if labels is None:
+                columns.append(np.where(np.isnan(values), self._typical[name], values))
+            else:
+                columns += [values == events.column(name).code(label) for label in labels]
+        return np.column_stack(columns)
+
+
+def _at_samples(events: Events, name: str) -> Floats:
+    past = events.history(name)
+    return np.where(past.known, past.filled, np.nan)[events.sample_rows]

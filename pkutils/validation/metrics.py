@@ -1,0 +1,33 @@
+"""How far predictions are from levels."""
+
+import numpy as np
+
+from pkutils.arrays import Floats, Integers, Mask
+
+
+def score(levels: Floats, predictions: Floats, loggable: Mask | None = None) -> dict[str, float]:
+    """The bounded-correction paper's five metrics, over the levels that were measured (not NaN).
+
+    LogRMSE uses natural logarithms, and only positive levels that are also `loggable`. A prediction
+    of 0 there counts as a millionth of the median level.
+    """
+    measured = ~np.isnan(levels)
+    positive = (levels > 0) if loggable is None else (levels > 0) & loggable
+    error = np.abs(predictions - levels)[measured]
+    floor = 1e-6 * np.median(levels[positive]) if positive.any() else np.nan
+    log_error = np.log(np.maximum(predictions[positive], floor) / levels[positive])
+    varies = np.ptp(levels[measured]) > 0 and np.ptp(predictions[measured]) > 0
+    return {
+        "RMSE": float(np.sqrt(np.mean(error**2))),
+        "MAE": float(error.mean()),
+        "MedAE": float(np.median(error)),
+        "Correlation": float(np.corrcoef(levels[measured], predictions[measured])[0, 1]) if varies else np.nan,
+        "LogRMSE": float(np.sqrt(np.mean(log_error**2))) if positive.any() else np.nan,
+    }
+
+
+def patient_means(values: Floats, patients: Integers) -> Floats:
+    """The mean along the first axis for each distinct patient, in rising order of patient."""
+    order = np.argsort(patients, kind="stable")
+    _, starts, counts = np.unique(patients[order], return_index=True, return_counts=True)
+    return (np.add.reduceat(values[order], starts).T / counts).T

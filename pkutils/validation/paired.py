@@ -1,0 +1,55 @@
+"""Is one method better than another, patient by patient?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from pkutils.arrays import Floats
+
+Interval = tuple[float, float]
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Statistics of paired differences, in which positive means improved. Intervals are 95%."""
+
+    median: float
+    median_interval: Interval
+    mean: float
+    mean_interval: Interval
+    p: float
+    rank_biserial: float
+    improved: int
+    patients: int
+
+
+def paired_test(differences: Floats, seed: int = 0, resamples: int = 10_000) -> Paired:
+    """Two-sided Wilcoxon signed-rank test, its effect size, and percentile bootstrap intervals.
+
+    The rank-biserial effect is (W₊ − W₋) / (W₊ + W₋). Differences of exactly 0 have no rank.
+    """
+    changed = differences[differences != 0]
+    ranks = stats.rankdata(np.abs(changed))
+    return Paired(
+        median=float(np.median(differences)),
+        median_interval=bootstrap_interval(differences, np.median, seed, resamples),
+        mean=float(differences.mean()),
+        mean_interval=bootstrap_interval(differences, np.mean, seed, resamples),
+        p=float(stats.wilcoxon(changed).pvalue) if len(changed) else 1.0,
+        rank_biserial=float(ranks @ np.sign(changed) / ranks.sum()) if len(changed) else 0.0,
+        improved=int((differences > 0).sum()),
+        patients=len(differences),
+    )
+
+
+def bootstrap_interval(values: Floats, statistic: Callable[..., Any], seed: int, resamples: int = 10_000) -> Interval:
+    """The 95% percentile interval of `statistic(values, axis=1)` over resampled patients."""
+    random, count = np.random.default_rng(seed), len(values)
+    batches = np.array_split(np.arange(resamples), 1 + resamples * count // 2_000_000)
+    drawn = [statistic(values[random.integers(count, size=(len(batch), count))], axis=1) for batch in batches]
+    low, high = np.quantile(np.concatenate(drawn), [0.025, 0.975])
+    return float(low), float(high)
