@@ -9,7 +9,11 @@ import pandas as pd
 
 from pkutils.cohorts import linezolid, polymyxin_b, tacrolimus
 
-_SIMULATORS = {"polymyxin_b": polymyxin_b.simulate, "linezolid": linezolid.simulate, "tacrolimus": tacrolimus.simulate}
+_SIMULATORS = {
+    "polymyxin_b": polymyxin_b.simulate,
+    "linezolid": linezolid.simulate,
+    "tacrolimus": tacrolimus.simulate,
+}
 NAMES = tuple(_SIMULATORS)
 
 

@@ -16,7 +16,9 @@ def simulate(random: np.random.Generator) -> pd.DataFrame:
     youth = np.argsort(np.argsort(age, kind="stable"), kind="stable")
     patients = pd.DataFrame(
         {
-            "WT": ((7.5 + 1.7 * age + 0.06 * age**2) * log_normal(random, 1, 0.13, 0.7, 1.4, PATIENTS)).round(1),
+            "WT": ((7.5 + 1.7 * age + 0.06 * age**2) * log_normal(random, 1, 0.13, 0.7, 1.4, PATIENTS)).round(
+                1
+            ),
             "AGE": age,
             "SEX": shuffled(random, PATIENTS, male=24, female=0),
             "EGFR": log_normal(random, 150, 0.3, 60, 350, PATIENTS).round(),
@@ -30,7 +32,12 @@ def simulate(random: np.random.Generator) -> pd.DataFrame:
     for patient, (given, levels) in enumerate(zip(doses, shares(random, LEVELS, PATIENTS), strict=True)):
         amount, trough = min(10 * round(patients.WT[patient]), 600), int(given > 1)
         rows += [{"ID": patient + 1, "TIME": 12.0 * n, "EVID": 1, "AMT": amount} for n in range(given)]
-        after = random.choice(HOURS_AFTER_DOSE, levels - trough, replace=False) + random.normal(0, 0.05, levels - trough)
-        rows += [{"ID": patient + 1, "TIME": 12.0 * (given - 1) + hours, "EVID": 0} for hours in [0] * trough + list(after)]
+        after = random.choice(HOURS_AFTER_DOSE, levels - trough, replace=False) + random.normal(
+            0, 0.05, levels - trough
+        )
+        rows += [
+            {"ID": patient + 1, "TIME": 12.0 * (given - 1) + hours, "EVID": 0}
+            for hours in [0] * trough + list(after)
+        ]
     model = truth("linezolid")
     return measure(model, as_table(rows, patients), draw_etas(model, PATIENTS, random), random)

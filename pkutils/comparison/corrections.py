@@ -32,7 +32,9 @@ class Corrected:
 
     def _baseline(self, training: Training) -> Baseline:
         model = training.mechanistic.model
-        return training.once(("baseline", self.epsilon), lambda: Baseline(model, training.events, self.epsilon))
+        return training.once(
+            ("baseline", self.epsilon), lambda: Baseline(model, training.events, self.epsilon)
+        )
 
     def predict(self, events: Events, model: Model | None = None) -> Floats:
         """With another `model`, the correction stays as fitted and its features follow the new prediction."""
@@ -73,7 +75,12 @@ class Hybrid(Corrected):
             self.out_of_fold = predictions[:, best].copy()
         centres, ridge, alpha = self.candidates[best]
         self._fit(training, BoundedCorrection(alpha, centres, ridge, self.clip, training.seed))
-        self.choices = {"alpha": alpha, "centres": centres, "ridge": ridge, "clipped": self.correction.clipped_share_}
+        self.choices = {
+            "alpha": alpha,
+            "centres": centres,
+            "ridge": ridge,
+            "clipped": self.correction.clipped_share_,
+        }
         return self
 
     def _predict_all_candidates(self, split: Split) -> Floats:
@@ -81,7 +88,9 @@ class Hybrid(Corrected):
         training = split.training
         baseline = self._baseline(training)
         rows = training.once(("held-out rows", self.epsilon), lambda: baseline.rows(split.blinded))
-        targets = np.column_stack([transformed_target(baseline.training_residuals, a, self.clip) for a in self.alphas])
+        targets = np.column_stack(
+            [transformed_target(baseline.training_residuals, a, self.clip) for a in self.alphas]
+        )
         deltas = []
         for centres in self.centres:
             basis = self._basis(training, centres)
@@ -92,7 +101,9 @@ class Hybrid(Corrected):
 
     def _basis(self, training: Training, centres: int) -> RadialBasis:
         features = self._baseline(training).training_features
-        return training.once(("basis", centres, self.epsilon), lambda: RadialBasis(features, centres, training.seed))
+        return training.once(
+            ("basis", centres, self.epsilon), lambda: RadialBasis(features, centres, training.seed)
+        )
 
 
 class Boosted(Corrected):

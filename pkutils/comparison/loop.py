@@ -66,7 +66,9 @@ def compare(
     jobs = [
         (repeat, fold, patients)
         for repeat in range(repeats)
-        for fold, patients in enumerate(patient_folds(everyone.events.samples["patient"], folds, child_seed(seed, repeat)))
+        for fold, patients in enumerate(
+            patient_folds(everyone.events.samples["patient"], folds, child_seed(seed, repeat))
+        )
     ]
     done = run_jobs(partial(_run_fold, everyone, chosen, coverage), jobs, "Folds", workers)
     return Comparison(predictor.events, predictor.loggable(), done, seed)
@@ -82,7 +84,9 @@ def check_enough_patients(events: Events, folds: int, inner_folds: int) -> None:
         )
 
 
-def _run_fold(everyone: Training, methods: list[Method], coverage: float, job: tuple[int, int, Integers]) -> Fold:
+def _run_fold(
+    everyone: Training, methods: list[Method], coverage: float, job: tuple[int, int, Integers]
+) -> Fold:
     repeat, fold, patients = job
     split = everyone.holding_out(patients, child_seed(everyone.seed, repeat, fold))
     fitted, predictions = {}, {}
@@ -94,7 +98,16 @@ def _run_fold(everyone: Training, methods: list[Method], coverage: float, job: t
         predictions[method.name] = np.array([predicted, predicted / factor, upper])
     choices = {name: method.choices for name, method in fitted.items() if hasattr(method, "choices")}
     kept = fitted if repeat == 0 else {}
-    return Fold(repeat, fold, patients, np.flatnonzero(split.samples), predictions, choices, split.training.mechanistic, kept)
+    return Fold(
+        repeat,
+        fold,
+        patients,
+        np.flatnonzero(split.samples),
+        predictions,
+        choices,
+        split.training.mechanistic,
+        kept,
+    )
 
 
 def _predict(method: Method, events: Events) -> Floats:
@@ -108,7 +121,9 @@ def _calibrate(method: Method, fitted: Method, training: Training, coverage: flo
     """The half-width of the interval on the log scale."""
     predicted = getattr(fitted, "out_of_fold", None)
     if predicted is None:
-        predicted = training.out_of_fold(lambda split: _predict(deepcopy(method).fit(split.training), split.blinded))
+        predicted = training.out_of_fold(
+            lambda split: _predict(deepcopy(method).fit(split.training), split.blinded)
+        )
     used = training.once("loggable", lambda: Predictor(training.model, training.events).loggable())
     levels = training.events.levels[used]
     errors = np.abs(np.log(np.maximum(predicted[used], EPSILON * np.median(levels)) / levels))

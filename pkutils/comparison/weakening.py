@@ -20,7 +20,9 @@ def weakened(fitted: Model, factor: float) -> Model:
     model = fitted.replace(effects=[effect.model_copy(update={"fixed": True}) for effect in fitted.effects])
     for name, parameter in fitted.parameters.items():
         if name in DISPOSITION:
-            model = model.with_parameter(name, value=parameter.value * factor, lower=parameter.value * factor, upper=None)
+            model = model.with_parameter(
+                name, value=parameter.value * factor, lower=parameter.value * factor, upper=None
+            )
         elif name in ("F", "C0"):
             value = parameter.value / factor if name == "C0" else parameter.value
             model = model.with_parameter(name, value=value, fixed=True, lower=None, upper=None)
@@ -34,5 +36,7 @@ def in_sample_scores(model: Model, events: Events, predictions: dict[str, Floats
     rows = {}
     for name, predicted in predictions.items():
         both = used & (predicted > 0)
-        rows[name] = score(levels, predicted, used) | {"Log bias": float(np.log(predicted[both] / levels[both]).mean())}
+        rows[name] = score(levels, predicted, used) | {
+            "Log bias": float(np.log(predicted[both] / levels[both]).mean())
+        }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,12 @@ class Dataset:
     units: tuple[str, str, str]  # time, dose, concentration
     covariates: tuple[str, ...]
     load: Callable[[], pd.DataFrame | Path]
+
+    def checksum(self) -> str:
+        loaded = self.load()
+        return sha256(
+            loaded.read_bytes() if isinstance(loaded, Path) else loaded.to_csv(lineterminator="\n").encode()
+        ).hexdigest()
 
 
 def cohort_path(name: str) -> Path:
@@ -41,7 +48,9 @@ def _samples_then_doses(table: pd.DataFrame, is_dose: pd.Series, dose_columns: l
 
 
 def _phenobarbital() -> pd.DataFrame:
-    return _from_r("nlme", "Phenobarb", ID="Subject", TIME="time", AMT="dose", DV="conc", WT="Wt", APGAR="Apgar")
+    return _from_r(
+        "nlme", "Phenobarb", ID="Subject", TIME="time", AMT="dose", DV="conc", WT="Wt", APGAR="Apgar"
+    )
 
 
 def _quinidine() -> pd.DataFrame:

@@ -14,7 +14,14 @@ def in_units(events: Events, time: str, dose: str | None, concentration: str | N
     """Convert the columns whose unit is stated, or refuse. A column without one is taken as it stands."""
     given = events.units
     amount = dose or given.get("AMT") or given.get("RATE", "").partition("/")[0]
-    wanted = {"TIME": time, "II": time, "DUR": time, "AMT": amount, "RATE": f"{amount}/{time}", "DV": concentration}
+    wanted = {
+        "TIME": time,
+        "II": time,
+        "DUR": time,
+        "AMT": amount,
+        "RATE": f"{amount}/{time}",
+        "DV": concentration,
+    }
     if all(wanted[role] in (unit, None) for role, unit in given.items()):
         return events
 
@@ -29,7 +36,9 @@ def in_units(events: Events, time: str, dose: str | None, concentration: str | N
     records["interval"] *= factors.get("II", span)
     records["duration"] *= factors.get("DUR", span)
     records["rate"] *= np.where(records["rate"] > 0, factors.get("RATE", mass / span), 1.0)
-    return replace(events, records=records, units={role: wanted[role] or unit for role, unit in given.items()})
+    return replace(
+        events, records=records, units={role: wanted[role] or unit for role, unit in given.items()}
+    )
 
 
 def _factor(events: Events, role: str, wanted: Mapping[str, str | None]) -> float:

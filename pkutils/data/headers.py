@@ -62,7 +62,9 @@ def assign_names(headers: list[str], renames: Mapping[str, str | None], source: 
         if header is None:
             continue
         if key(header) not in keys:
-            raise InputError(f"{source} has no column '{header}' to read as {name}. {suggest(header, headers)}")
+            raise InputError(
+                f"{source} has no column '{header}' to read as {name}. {suggest(header, headers)}"
+            )
         named[name] = headers.index(header) if header in headers else keys.index(key(header))
 
     for role in [role for role in ALIASES if role not in renames]:

@@ -45,10 +45,14 @@ def read_events(source: EventSource, **options: Any) -> Events:
     if isinstance(source, str) and source in DATASETS:
         return _builtin(source, settings)
     if not isinstance(source, str | PathLike):
-        raise InputError(f"Give a file, a DataFrame or a dataset's name to read, not {type(source).__name__}.")
+        raise InputError(
+            f"Give a file, a DataFrame or a dataset's name to read, not {type(source).__name__}."
+        )
     path = Path(source).expanduser()
     if not path.exists():
-        raise InputError(f"There is no file '{source}', and no such built-in dataset. {suggest(source, DATASETS)}")
+        raise InputError(
+            f"There is no file '{source}', and no such built-in dataset. {suggest(source, DATASETS)}"
+        )
     findings = Findings(path.name)
     return _events(read_table(path, settings, findings), settings, findings)
 
@@ -58,7 +62,11 @@ def _builtin(name: str, options: ReadOptions) -> Events:
     if options.covariates is None:
         options = options.model_copy(update={"covariates": dataset.covariates})
     loaded = dataset.load()
-    table = read_table(loaded, options, findings) if isinstance(loaded, Path) else frame_table(loaded, options, findings)
+    table = (
+        read_table(loaded, options, findings)
+        if isinstance(loaded, Path)
+        else frame_table(loaded, options, findings)
+    )
     events = _events(table, options, findings)
     source = replace(events.source, kind=dataset.kind, drug=dataset.drug, credit=dataset.credit)
     return replace(events, source=source, units=dict(zip(("TIME", "AMT", "DV"), dataset.units, strict=True)))
@@ -96,14 +104,18 @@ def _rows_to_keep(cells: Cells) -> Mask:
     keep = ~cells.empty("ID")
     if not keep.all():
         keep = ~np.logical_and.reduce([cells.empty(name) for name in table.headers])
-    by_key = {key(header): name for name, header in table.headers.items()} | {key(n): n for n in table.headers}
+    by_key = {key(header): name for name, header in table.headers.items()} | {
+        key(n): n for n in table.headers
+    }
     if "c" in by_key:
         remark = cells.matches(by_key["c"], ["C"])
         note(table.lines[remark], "Comment rows left out")
         keep &= ~remark
     for column, wanted in options.where.items():
         if key(column) not in by_key:
-            raise InputError(f"{cells.findings.source} has no column '{column}' to filter by. {suggest(column, table.headers)}")
+            raise InputError(
+                f"{cells.findings.source} has no column '{column}' to filter by. {suggest(column, table.headers)}"
+            )
         other = keep & ~cells.matches(by_key[key(column)], wanted)
         note(table.lines[other], f"Rows left out by the filter on {column}")
         keep &= ~other
@@ -116,7 +128,9 @@ def _other_endpoints(cells: Cells, keep: Mask) -> Mask:
         if chosen is not None:
             raise InputError(f"{cells.findings.source} has no DVID column to choose the endpoint by.")
         return np.zeros(len(keep), bool)
-    observes = keep & ~cells.empty("DVID") & ~cells.empty("DV") & (cells.empty("AMT") | cells.matches("AMT", [0]))
+    observes = (
+        keep & ~cells.empty("DVID") & ~cells.empty("DV") & (cells.empty("AMT") | cells.matches("AMT", [0]))
+    )
     if "EVID" in cells:
         observes &= cells.matches("EVID", [0])
     codes, texts = distinct_texts(cells.table.cells["DVID"])

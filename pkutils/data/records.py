@@ -58,12 +58,20 @@ def _read_rows(cells: Cells, patient: Integers) -> pd.DataFrame:
         "has_level": ~np.isnan(level) & (level != placeholder) & (columns["ignored"] == 0),
     }
     cells.refuse(~np.isin(columns["ignored"], (0, 1)), "MDV", "write 0 or 1.")
-    extra = {"patient": patient, "line": cells.table.lines, "time": np.nan, "level": level, "censoring": censoring}
+    extra = {
+        "patient": patient,
+        "line": cells.table.lines,
+        "time": np.nan,
+        "level": level,
+        "censoring": censoring,
+    }
     return pd.DataFrame(columns | extra, copy=False)
 
 
 def _refuse(cells: Cells, rows: pd.DataFrame, wrong: pd.Series, role: str, message: str) -> None:
-    cells.findings.refuse(rows.line.to_numpy()[np.asarray(wrong)], cells.table.headers.get(role, role), message)
+    cells.findings.refuse(
+        rows.line.to_numpy()[np.asarray(wrong)], cells.table.headers.get(role, role), message
+    )
 
 
 def _split_troughs_from_doses(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
@@ -72,10 +80,22 @@ def _split_troughs_from_doses(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
     both = rows.evid.isna() & gives & rows.has_level
     implied = np.select([gives, rows.ignored == 1], [DOSE, OTHER], SAMPLE)
     rows = rows.assign(evid=np.where(rows.evid.isna(), implied, rows.evid.replace(_NLMIXR_DOSE, DOSE)))
-    _refuse(cells, rows, ~rows.evid.isin(range(5)), "EVID", "write 0 (sample), 1 (dose), 2 (other), 3 or 4 (reset).")
+    _refuse(
+        cells,
+        rows,
+        ~rows.evid.isin(range(5)),
+        "EVID",
+        "write 0 (sample), 1 (dose), 2 (other), 3 or 4 (reset).",
+    )
     dosing = rows.evid.isin((DOSE, RESET_AND_DOSE))
     no_dose = rows.evid.isin((SAMPLE, OTHER, RESET))
-    _refuse(cells, rows, no_dose & (rows.amount > 0), "AMT", "a dose on a row whose EVID says none. Correct either.")
+    _refuse(
+        cells,
+        rows,
+        no_dose & (rows.amount > 0),
+        "AMT",
+        "a dose on a row whose EVID says none. Correct either.",
+    )
     _refuse(cells, rows, dosing & cells.empty("AMT") & ~gives, "AMT", "a dose row without an amount. Add it.")
 
     note = cells.findings.note
@@ -91,7 +111,13 @@ def _split_troughs_from_doses(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
 
 def _check_doses(cells: Cells, rows: pd.DataFrame) -> None:
     for column, role in {"amount": "AMT", "duration": "DUR", "interval": "II"}.items():
-        _refuse(cells, rows, rows[column] < 0, role, "negative. Correct it, or list the code in the option missing.")
+        _refuse(
+            cells,
+            rows,
+            rows[column] < 0,
+            role,
+            "negative. Correct it, or list the code in the option missing.",
+        )
     whole = (rows.compartment % 1 == 0) & rows.compartment.between(0, 99)
     _refuse(cells, rows, ~whole, "CMT", "not a compartment. Write 1 (depot) or 2 (central).")
 
@@ -102,13 +128,33 @@ def _check_doses(cells: Cells, rows: pd.DataFrame) -> None:
     disagree = (doses.rate > 0) & (doses.duration > 0) & ~constant & (not states_units)
     disagree &= ~np.isclose(doses.rate * doses.duration, doses.amount, rtol=0.02)
     checks = [
-        (doses.rate == -1, "RATE", "-1 (a modelled rate) is not supported. Give the rate, or -2 and DUR in the model."),
-        ((doses.rate < 0) & ~doses.rate.isin((-1, MODEL_DURATION)), "RATE", "negative. Give the rate, 0 or -2."),
+        (
+            doses.rate == -1,
+            "RATE",
+            "-1 (a modelled rate) is not supported. Give the rate, or -2 and DUR in the model.",
+        ),
+        (
+            (doses.rate < 0) & ~doses.rate.isin((-1, MODEL_DURATION)),
+            "RATE",
+            "negative. Give the rate, 0 or -2.",
+        ),
         (disagree, "DUR", "RATE times DUR is not AMT. Correct one of them, or give only one."),
-        ((doses.rate > 0) & (doses.amount == 0) & ~constant, "AMT", "a RATE without an amount. Add the amount."),
+        (
+            (doses.rate > 0) & (doses.amount == 0) & ~constant,
+            "AMT",
+            "a RATE without an amount. Add the amount.",
+        ),
         (~doses.steady.isin((0, 1, 2)), "SS", "write 0, 1 or 2."),
-        ((doses.additional % 1 != 0) | (doses.additional < 0), "ADDL", "not a count. Write 0, 1, 2 and so on."),
-        (doses.additional > MAX_ADDL, "ADDL", f"above the limit of {MAX_ADDL:,} doses from one record. Use SS 1."),
+        (
+            (doses.additional % 1 != 0) | (doses.additional < 0),
+            "ADDL",
+            "not a count. Write 0, 1, 2 and so on.",
+        ),
+        (
+            doses.additional > MAX_ADDL,
+            "ADDL",
+            f"above the limit of {MAX_ADDL:,} doses from one record. Use SS 1.",
+        ),
         (recurs & (doses.interval == 0) & ~constant, "II", "ADDL or SS without an interval. Give II."),
         (constant & (doses.additional > 0), "ADDL", "a constant infusion cannot repeat. Remove ADDL."),
         (

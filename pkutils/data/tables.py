@@ -138,7 +138,12 @@ def _workbook_table(content: bytes, options: ReadOptions, findings: Findings) ->
     source = findings.source
     try:
         sheets = pd.read_excel(
-            io.BytesIO(content), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+            io.BytesIO(content),
+            sheet_name=None,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            engine="calamine",
         )
     except CalamineError as error:
         raise InputError(f"{source} cannot be opened as a workbook ({error}). Save it again.") from None
@@ -146,9 +151,14 @@ def _workbook_table(content: bytes, options: ReadOptions, findings: Findings) ->
         if options.sheet not in sheets:
             raise InputError(f"{source} has no sheet '{options.sheet}'. {suggest(options.sheet, sheets)}")
         sheets = {options.sheet: sheets[options.sheet]}
-    tops = {name: [[str(c).strip() for c in row] for row in s.head(_TOP_ROWS).to_numpy()] for name, s in sheets.items()}
+    tops = {
+        name: [[str(c).strip() for c in row] for row in s.head(_TOP_ROWS).to_numpy()]
+        for name, s in sheets.items()
+    }
     found = {name: at for name, top in tops.items() if (at := _find_header(top, options)) is not None}
-    found = {name: at for name, at in found.items() if count_roles(tops[name][at], options.columns) > 2} or found
+    found = {
+        name: at for name, at in found.items() if count_roles(tops[name][at], options.columns) > 2
+    } or found
     if not found:
         raise _no_header(source)
     if len(found) > 1:

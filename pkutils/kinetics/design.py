@@ -37,13 +37,17 @@ def designs(model: Model, events: Events) -> list[Design]:
     first, regime = np.flatnonzero(opens), np.cumsum(opens) - 1
     matrix = np.empty((len(first), len(model.effects)))
     for position, effect in enumerate(model.effects):
-        matrix[:, position] = _recorded_terms(effect, events, histories[effect.covariate].filled[first], first)
+        matrix[:, position] = _recorded_terms(
+            effect, events, histories[effect.covariate].filled[first], first
+        )
     if all(past.known.all() for past in histories.values()):
         return [Design(matrix, regime, first, None)]
 
     typical = np.array([_typical_term(model, effect, events) for effect in model.effects])
     matrix = np.where(np.isnan(matrix), typical, matrix)
-    known = np.column_stack([histories[effect.covariate].known[events.sample_rows] for effect in model.effects])
+    known = np.column_stack(
+        [histories[effect.covariate].known[events.sample_rows] for effect in model.effects]
+    )
     patterns, of_sample = np.unique(known, axis=0, return_inverse=True)
     return [
         Design(np.where(pattern, matrix, typical), regime, first, of_sample.ravel() == number)
@@ -57,7 +61,9 @@ def typical_values(model: Model, events: Events) -> dict[str, Value]:
     for effect in model.effects:
         value = events.typical(effect.covariate)
         if value is not None:
-            found[effect.covariate] = value if isinstance(value, str) else value * _unit_factor(effect, events)
+            found[effect.covariate] = (
+                value if isinstance(value, str) else value * _unit_factor(effect, events)
+            )
     return found
 
 
@@ -75,7 +81,9 @@ def _recorded_terms(effect: Effect, events: Events, values: Floats, records: Int
     column = events.column(effect.covariate)
     place = f"{events.source.name}, column {column.name}"
     if column.labels is not None and effect.level is None:
-        raise InputError(f"{place}: holds text, but the effect of {effect.name} needs numbers. Use a factor with a level.")
+        raise InputError(
+            f"{place}: holds text, but the effect of {effect.name} needs numbers. Use a factor with a level."
+        )
     if effect.level is not None and np.isnan(column.code(effect.level)):
         _check_level_could_match(effect, column, place)
     if effect.form == "power" and (values <= 0).any():

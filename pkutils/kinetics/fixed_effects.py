@@ -59,7 +59,11 @@ class FixedEffects:
 
     def split(self, x: Floats) -> tuple[Floats, Floats]:
         """The typical values and the coefficients that the predictor takes."""
-        values, coefficients, count = self.predictor.values.copy(), self.predictor.coefficients.copy(), len(self._columns)
+        values, coefficients, count = (
+            self.predictor.values.copy(),
+            self.predictor.coefficients.copy(),
+            len(self._columns),
+        )
         values[self._columns] = self.numbers(x)[:count]
         coefficients[self._effects] = (x * self._unit)[count:]
         return values, coefficients
@@ -73,8 +77,15 @@ class FixedEffects:
         model, numbers = self.predictor.model, iter(self.numbers(x).tolist())
 
         def moved(item: Estimable) -> Estimable:
-            lower, upper = (-np.inf if item.lower is None else item.lower), (np.inf if item.upper is None else item.upper)
-            return item if item.fixed else item.model_copy(update={"value": min(max(next(numbers), lower), upper)})
+            lower, upper = (
+                (-np.inf if item.lower is None else item.lower),
+                (np.inf if item.upper is None else item.upper),
+            )
+            return (
+                item
+                if item.fixed
+                else item.model_copy(update={"value": min(max(next(numbers), lower), upper)})
+            )
 
         return model.replace(
             parameters={name: moved(parameter) for name, parameter in model.parameters.items()},

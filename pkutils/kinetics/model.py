@@ -39,7 +39,9 @@ class Estimable(Schema):
         lower = -np.inf if self.lower is None else self.lower
         upper = np.inf if self.upper is None else self.upper
         if not lower <= self.value <= upper or (lower == upper and not self.fixed):
-            raise ValueError(f"the value {self.value:g} must lie between lower and upper, and those must differ.")
+            raise ValueError(
+                f"the value {self.value:g} must lie between lower and upper, and those must differ."
+            )
         return self
 
 
@@ -76,7 +78,9 @@ class Effect(Estimable):
         conditions = sum(condition is not None for condition in (self.level, self.below, self.above))
         if self.form == "factor":
             if conditions != 1 or self.reference is not None or self.value <= 0:
-                raise ValueError("a factor takes a positive value, one of level, below or above, and no reference.")
+                raise ValueError(
+                    "a factor takes a positive value, one of level, below or above, and no reference."
+                )
         elif conditions or self.reference is None:
             raise ValueError(f"the form {self.form} takes a reference, and no level, below or above.")
         elif self.form == "power" and self.reference <= 0:
@@ -86,7 +90,11 @@ class Effect(Estimable):
     @property
     def name(self) -> str:
         conditions = {"=": self.level, "<": self.below, ">": self.above}
-        stated = [f" {sign} {x:g}" if isinstance(x, float) else f" {sign} {x}" for sign, x in conditions.items() if x is not None]
+        stated = [
+            f" {sign} {x:g}" if isinstance(x, float) else f" {sign} {x}"
+            for sign, x in conditions.items()
+            if x is not None
+        ]
         return f"{self.covariate}{''.join(stated)} on {self.parameter}"
 
     @property
@@ -131,7 +139,9 @@ class ReadOnly(dict[str, Any]):
     """A dict that cannot be changed, so that a model cannot. Unlike a MappingProxyType, it can be copied."""
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> Any:
-        raise TypeError("A model cannot be changed. Make a new one with model.replace() or model.with_parameter().")
+        raise TypeError(
+            "A model cannot be changed. Make a new one with model.replace() or model.with_parameter()."
+        )
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
@@ -171,7 +181,11 @@ class Model(Schema):
     def _structure_problems(self) -> list[str]:
         needed = [*DISPOSITION[: 2 * self.compartments], *(["KA"] if self.route == "oral" else [])]
         structure = f"an {self.route} model with {self.compartments} compartment(s)"
-        problems = [f"The parameter {name} is missing: {structure} needs it." for name in needed if name not in self.parameters]
+        problems = [
+            f"The parameter {name} is missing: {structure} needs it."
+            for name in needed
+            if name not in self.parameters
+        ]
         for name, parameter in self.parameters.items():
             if name not in NEUTRAL:
                 problems.append(f"Unknown parameter '{name}'. {suggest(name, NEUTRAL)}")
@@ -192,7 +206,9 @@ class Model(Schema):
             if effect.parameter not in self.parameters
         ]
         names = [effect.name for effect in self.effects]
-        problems += [f"The effect of {name} is given twice. Keep one." for name in set(names) if names.count(name) > 1]
+        problems += [
+            f"The effect of {name} is given twice. Keep one." for name in set(names) if names.count(name) > 1
+        ]
         pairs = [frozenset(correlation.between) for correlation in self.correlations]
         if any(len(pair & set(self.random)) != 2 for pair in pairs) or len(set(pairs)) < len(pairs):
             problems.append("Give each correlation once, between two parameters that have an omega.")
@@ -266,6 +282,8 @@ def read_model(source: ModelSource) -> Model:
     builtin = builtin_models()
     path = builtin.get(source, Path(source).expanduser()) if isinstance(source, str) else Path(source)
     if not path.exists():
-        raise InputError(f"There is no model file '{source}', and no such built-in model. {suggest(source, builtin)}")
+        raise InputError(
+            f"There is no model file '{source}', and no such built-in model. {suggest(source, builtin)}"
+        )
     with checking(path.name):
         return Model.model_validate(read_yaml(path))

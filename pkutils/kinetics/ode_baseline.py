@@ -32,7 +32,9 @@ def predict_by_solve_ivp(predictor: Predictor, method: str = "RK45", tolerance: 
     def integrate(amounts: Floats, inflow: Floats, span: float) -> Floats:
         if span <= 0 or not (amounts.any() or inflow.any()):
             return amounts
-        solution = solve_ivp(lambda _, a: rates @ a + inflow, (0, span), amounts, method, rtol=tolerance, atol=tolerance / 1e3)
+        solution = solve_ivp(
+            lambda _, a: rates @ a + inflow, (0, span), amounts, method, rtol=tolerance, atol=tolerance / 1e3
+        )
         return solution.y[:, -1]
 
     def left_from_past(given: Floats, duration: float, age: float, period: float) -> Floats:

@@ -45,12 +45,16 @@ class Predictor:
         self.model, self.events = model, conform(events, model)
         route = DEPOT if model.route == "oral" else CENTRAL
         named = {"depot": DEPOT, "central": CENTRAL, None: route}
-        lag, f, dur = (named[model.parameters[n].into if n in model.parameters else None] for n in ("LAG", "F", "DUR"))
+        lag, f, dur = (
+            named[model.parameters[n].into if n in model.parameters else None] for n in ("LAG", "F", "DUR")
+        )
         self.reach = (lag, f, dur)
         self.target = _targets(model, self.events)
         self.moments = _with_modelled_durations(model, self.events, self.target, dur)
         self.designs = designs(model, self.events)
-        self.values = np.array([model.parameters[n].value if n in model.parameters else v for n, v in NEUTRAL.items()], float)
+        self.values = np.array(
+            [model.parameters[n].value if n in model.parameters else v for n, v in NEUTRAL.items()], float
+        )
         self.coefficients = np.array([effect.coefficient for effect in model.effects])
         self.acts_on = np.zeros((len(model.effects), len(NEUTRAL)))
         for position, effect in enumerate(model.effects):
@@ -71,7 +75,11 @@ class Predictor:
         return result
 
     def parameters(
-        self, design: Design, values: Floats | None = None, coefficients: Floats | None = None, etas: Floats | None = None
+        self,
+        design: Design,
+        values: Floats | None = None,
+        coefficients: Floats | None = None,
+        etas: Floats | None = None,
     ) -> Floats:
         """Every regime's parameters, in the solver's columns."""
         shift = (design.matrix * (self.coefficients if coefficients is None else coefficients)) @ self.acts_on
@@ -87,7 +95,9 @@ class Predictor:
             for room in (usual, 4 * usual, 16 * usual + _MAX_OVERLAPPING_STEPS):
                 steps = np.empty(room, STEP)
                 backward = self.model.carry == "backward"
-                count = schedule(self.moments, design.regime, self.target, parameters, self.reach, backward, steps)
+                count = schedule(
+                    self.moments, design.regime, self.target, parameters, self.reach, backward, steps
+                )
                 if count != OUT_OF_ROOM:
                     break
             else:

@@ -24,28 +24,39 @@ class Fit:
     @property
     def troubles(self) -> list[str]:
         """What is wrong, each as the end of a sentence that begins "the fit"."""
-        found = ["did not converge"] * (not self.converged) + [f"ended on a bound for {n}" for n in self.on_bounds]
+        found = ["did not converge"] * (not self.converged) + [
+            f"ended on a bound for {n}" for n in self.on_bounds
+        ]
         return found + ["is off by a constant factor"] * bool(self.scale_error)
 
     @property
     def warnings(self) -> list[str]:
         """What is wrong, and what to do about it."""
-        found = ["The fit did not converge. Try other starting values or a simpler model."] * (not self.converged)
+        found = ["The fit did not converge. Try other starting values or a simpler model."] * (
+            not self.converged
+        )
         if self.on_bounds:
-            found.append(f"The fit ended on a bound for {', '.join(self.on_bounds)}, so the data did not set that value.")
+            found.append(
+                f"The fit ended on a bound for {', '.join(self.on_bounds)}, so the data did not set that value."
+            )
         return found + ([self.scale_error] if self.scale_error else [])
 
     @property
     def status(self) -> str:
         """The outcome in plain words."""
         opening = [f"The {self.method} fit converged on {self.levels_used:,} levels."] * self.converged
-        left_out = [f"Levels left out, {reason}: {count:,}." for reason, count in self.left_out.items() if count]
+        left_out = [
+            f"Levels left out, {reason}: {count:,}." for reason, count in self.left_out.items() if count
+        ]
         return " ".join([*opening, *self.warnings, *left_out])
 
 
 def scale_error(levels: Floats, at_start: Floats, fitted: Floats) -> str | None:
     """Wrong units show as a constant factor, either left in the fit or swallowed by its parameters."""
-    for predicted, tolerated, what in ((fitted, 2, "the fitted model"), (at_start, 30, "the model file's own values")):
+    for predicted, tolerated, what in (
+        (fitted, 2, "the fitted model"),
+        (at_start, 30, "the model file's own values"),
+    ):
         usable = (levels > 0) & (predicted > 0)
         ratio = float(np.median(levels[usable] / predicted[usable])) if usable.any() else 1.0
         if max(ratio, 1 / ratio) > tolerated:

@@ -25,14 +25,28 @@ STOP = 5  # end it
 PAST = 6  # add what is left of an input that lasted `duration`, ended `age` ago, and recurred every `period`
 
 STEP = np.dtype(
-    [("time", "f8"), ("size", "f8"), ("duration", "f8"), ("age", "f8"), ("period", "f8"), ("action", "i4"), ("index", "i4")]
+    [
+        ("time", "f8"),
+        ("size", "f8"),
+        ("duration", "f8"),
+        ("age", "f8"),
+        ("period", "f8"),
+        ("action", "i4"),
+        ("index", "i4"),
+    ]
 )
 Reach = tuple[int, int, int]  # the compartments whose doses LAG, F and DUR act on
 
 
 @compiled
 def schedule(
-    moments: Records, regime: Integers, target: Integers, parameters: Floats, reach: Reach, backward: bool, steps: Records
+    moments: Records,
+    regime: Integers,
+    target: Integers,
+    parameters: Floats,
+    reach: Reach,
+    backward: bool,
+    steps: Records,
 ) -> int:
     """Fill `steps` and return how many there are, or OUT_OF_ROOM.
 
@@ -83,7 +97,9 @@ def schedule(
             delay = lag - earlier * interval
             if delay < 0 and duration > 0:
                 count = _insert_past(steps, count, floor, now, into, size, -delay, 0.0, 0.0)
-            count = _insert(steps, count, floor, now + max(delay, 0.0), START if duration > 0 else BOLUS, into, size)
+            count = _insert(
+                steps, count, floor, now + max(delay, 0.0), START if duration > 0 else BOLUS, into, size
+            )
             if duration > 0:
                 count = _insert(steps, count, floor, now + max(delay + duration, 0.0), STOP, into, size)
     return count
@@ -108,7 +124,15 @@ def _insert(steps: Records, count: int, floor: int, time: float, action: int, in
 
 @compiled
 def _insert_past(
-    steps: Records, count: int, floor: int, time: float, into: int, size: float, duration: float, age: float, period: float
+    steps: Records,
+    count: int,
+    floor: int,
+    time: float,
+    into: int,
+    size: float,
+    duration: float,
+    age: float,
+    period: float,
 ) -> int:
     step = steps[_place(steps, count, floor, time)]
     step["time"], step["action"], step["index"], step["size"] = time, PAST, into, size

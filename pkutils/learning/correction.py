@@ -26,11 +26,15 @@ class RadialBasis:
         distinct = len(np.unique(features @ np.sqrt(np.arange(2, features.shape[1] + 2)))) if centres else 0
         if distinct > 1:
             with warnings.catch_warnings(action="ignore"):  # a centre that loses its rows just stays put
-                self.centres = kmeans2(features, min(centres, distinct), minit="++", rng=seed, check_finite=False)[0]
+                self.centres = kmeans2(
+                    features, min(centres, distinct), minit="++", rng=seed, check_finite=False
+                )[0]
             self.width = float(np.median(cdist(features, self.centres))) or 1.0
 
     def __call__(self, features: Floats) -> Floats:
-        return np.hstack([features, np.exp(-cdist(features, self.centres, "sqeuclidean") / (2 * self.width**2))])
+        return np.hstack(
+            [features, np.exp(-cdist(features, self.centres, "sqeuclidean") / (2 * self.width**2))]
+        )
 
 
 def transformed_target(residuals: Floats, alpha: float | None, clip: float) -> Floats:
@@ -67,9 +71,20 @@ class BoundedCorrection(RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, alpha: float | None = 0.35, centres: int = 0, ridge: float = 1.0, clip: float = CLIP, random_state: int = 0
+        self,
+        alpha: float | None = 0.35,
+        centres: int = 0,
+        ridge: float = 1.0,
+        clip: float = CLIP,
+        random_state: int = 0,
     ) -> None:
-        self.alpha, self.centres, self.ridge, self.clip, self.random_state = alpha, centres, ridge, clip, random_state
+        self.alpha, self.centres, self.ridge, self.clip, self.random_state = (
+            alpha,
+            centres,
+            ridge,
+            clip,
+            random_state,
+        )
 
     def fit(self, features: Floats, residuals: Floats) -> Self:
         features, residuals = np.asarray(features, float), np.asarray(residuals, float)
@@ -77,7 +92,9 @@ class BoundedCorrection(RegressorMixin, BaseEstimator):
         target = transformed_target(residuals, self.alpha, self.clip)
         weights, intercept = ridge_path(self.basis_(features), target[:, None], [self.ridge])
         self.coef_, self.intercept_ = weights[0, :, 0], float(intercept[0, 0])
-        self.clipped_share_ = 0.0 if self.alpha is None else float(np.mean(np.abs(residuals) > self.clip * self.alpha))
+        self.clipped_share_ = (
+            0.0 if self.alpha is None else float(np.mean(np.abs(residuals) > self.clip * self.alpha))
+        )
         return self
 
     def unbounded(self, features: Floats) -> Floats:

@@ -17,9 +17,13 @@ class Features:
     becomes an indicator for each label but the commonest.
     """
 
-    def __init__(self, training: Events, log_prediction: Floats, used: Mask, covariates: tuple[str, ...]) -> None:
+    def __init__(
+        self, training: Events, log_prediction: Floats, used: Mask, covariates: tuple[str, ...]
+    ) -> None:
         named = {key(name): name for name in covariates}.values()
-        self._typical: dict[str, Value] = {n: value for n in named if (value := training.typical(n)) is not None}
+        self._typical: dict[str, Value] = {
+            n: value for n in named if (value := training.typical(n)) is not None
+        }
         self._labels = {name: self._other_labels(training, name, used) for name in self._typical}
         self.names = ["log prediction", "time", "time after dose", "last dose"]
         for name, labels in self._labels.items():
@@ -42,7 +46,12 @@ class Features:
         return [label for label in common if label != self._typical[name]]
 
     def _raw(self, events: Events, log_prediction: Floats) -> Floats:
-        columns = [log_prediction, events.samples["time"], events.time_after_dose, events.last_doses["amount"]]
+        columns = [
+            log_prediction,
+            events.samples["time"],
+            events.time_after_dose,
+            events.last_doses["amount"],
+        ]
         for name, labels in self._labels.items():
             values = _at_samples(events, name)
             if labels is None:

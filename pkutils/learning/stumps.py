@@ -25,7 +25,16 @@ class BoostedStumps(RegressorMixin, BaseEstimator):
         self.feature_, self.threshold_ = np.zeros(self.stumps, np.int64), np.zeros(self.stumps)
         self.leaves_ = np.zeros((self.stumps, 2))
         ranked, left_over = np.take_along_axis(columns, order, axis=1), target - self.intercept_
-        _boost(ranked, order, left_over, self.learning_rate, self.min_leaf, self.feature_, self.threshold_, self.leaves_)
+        _boost(
+            ranked,
+            order,
+            left_over,
+            self.learning_rate,
+            self.min_leaf,
+            self.feature_,
+            self.threshold_,
+            self.leaves_,
+        )
         return self
 
     def predict(self, features: Floats) -> Floats:
@@ -35,7 +44,14 @@ class BoostedStumps(RegressorMixin, BaseEstimator):
 
 @compiled
 def _boost(
-    ranked: Floats, order: Integers, left_over: Floats, rate: float, min_leaf: int, feature: Integers, threshold: Floats, leaves: Floats
+    ranked: Floats,
+    order: Integers,
+    left_over: Floats,
+    rate: float,
+    min_leaf: int,
+    feature: Integers,
+    threshold: Floats,
+    leaves: Floats,
 ) -> None:
     """The residuals sum to 0 throughout, so a split's gain is (left sum)² / (left rows × right rows)."""
     rows = len(left_over)
@@ -53,6 +69,9 @@ def _boost(
             return
         feature[stump] = best_column
         threshold[stump] = (ranked[best_column, best_count - 1] + ranked[best_column, best_count]) / 2
-        leaves[stump, 0], leaves[stump, 1] = rate * best_sum / best_count, -rate * best_sum / (rows - best_count)
+        leaves[stump, 0], leaves[stump, 1] = (
+            rate * best_sum / best_count,
+            -rate * best_sum / (rows - best_count),
+        )
         for rank in range(rows):
             left_over[order[best_column, rank]] -= leaves[stump, 0 if rank < best_count else 1]

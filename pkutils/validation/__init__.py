@@ -5,4 +5,12 @@ from pkutils.validation.metrics import patient_means, score
 from pkutils.validation.paired import Paired, paired_test
 from pkutils.validation.splits import child_seed, patient_folds
 
-__all__ = ["Paired", "child_seed", "conformal_quantile", "paired_test", "patient_folds", "patient_means", "score"]
+__all__ = [
+    "Paired",
+    "child_seed",
+    "conformal_quantile",
+    "paired_test",
+    "patient_folds",
+    "patient_means",
+    "score",
+]

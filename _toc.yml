@@ -1,0 +1,19 @@
+format: jb-book
+root: book/intro
+parts:
+  - caption: A bounded correction
+    chapters:
+      - file: book/methods
+      - file: notebooks/polymyxin_b
+      - file: notebooks/linezolid
+      - file: notebooks/tacrolimus
+      - file: notebooks/sensitivity
+      - file: notebooks/timing
+  - caption: Manual
+    chapters:
+      - file: book/running
+      - file: book/data_files
+      - file: book/model_files
+      - file: book/python
+      - file: book/speed
+      - file: book/references

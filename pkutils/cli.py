@@ -1,0 +1,115 @@
+"""The `pkutils` command. Each subcommand imports what it needs, so that the command starts at once."""
+
+import argparse
+import io
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pkutils.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a redirected Windows console has no α
+    options = _parser().parse_args(arguments)
+    try:
+        options.command(options)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted. Earlier results are as they were.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pkutils", description="Build the book, or run its studies on your own patients."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    build = commands.add_parser("build", help="run the studies that changed and write _build/html")
+    build.set_defaults(command=_build)
+
+    listing = commands.add_parser("list", help="list the studies, or one study's parameters")
+    listing.add_argument("study", nargs="?", metavar="STUDY")
+    listing.set_defaults(command=_list)
+
+    run = commands.add_parser("run", help="run one study and write its report")
+    run.add_argument("study", metavar="STUDY")
+    run.add_argument(
+        "--out", required=True, type=Path, metavar="DIR", help="the folder for the report, tables and figures"
+    )
+    run.set_defaults(command=_run)
+
+    check = commands.add_parser("check", help="show how a data file is understood, and what is wrong with it")
+    check.add_argument("data", metavar="DATA", help="a file, or a built-in dataset's name")
+    check.set_defaults(command=_check)
+
+    for command, which in ((run, "see 'pkutils list STUDY'"), (check, "model, covariates or reading")):
+        command.add_argument(
+            "-p",
+            nargs=2,
+            action="append",
+            default=[],
+            metavar=("NAME", "VALUE"),
+            help=f"a parameter: {which}",
+        )
+        command.add_argument(
+            "-f", metavar="PARAMS.yml", help="parameters from a YAML file; -p overrides them"
+        )
+    return parser
+
+
+def _build(_: argparse.Namespace) -> None:
+    from pkutils.studies.book import build
+
+    print(f"The book is at {build()}")
+
+
+def _list(options: argparse.Namespace) -> None:
+    from pkutils.studies.catalog import find_study, studies
+
+    if options.study is None:
+        for study in studies().values():
+            print(f"{study.name:15}{study.title}")
+        return
+    study = find_study(options.study)
+    print(study.title, end="\n\n")
+    for name, parameter in study.parameters.items():
+        print(f"{name} = {json.dumps(parameter.default)}\n    {parameter.meaning}")
+
+
+def _run(options: argparse.Namespace) -> None:
+    from pkutils.studies.catalog import find_study
+
+    study = find_study(options.study)
+
+    from pkutils.studies.parameters import from_command_line
+    from pkutils.studies.runner import run_study
+
+    print(f"The report is at {run_study(study, from_command_line(options.p, options.f), options.out)}")
+
+
+def _check(options: argparse.Namespace) -> None:
+    from pkutils.report.check import understood
+    from pkutils.studies.inputs import load, read_data
+    from pkutils.studies.parameters import RULES, check_parameters, from_command_line
+
+    defaults = {"model": None, "covariates": None, "reading": None}
+    # The same parameter file serves `run`, so its other parameters are passed over.
+    from_file = {
+        name: value
+        for name, value in from_command_line([], options.f).items()
+        if name in defaults or name not in RULES
+    }
+    values = check_parameters("check", defaults, from_file | from_command_line(options.p, None))
+    if values["model"] is None:
+        print(understood(read_data(options.data, values["covariates"], values["reading"])))
+    else:
+        model, events = load(options.data, values["model"], values["covariates"], values["reading"])
+        print(understood(events, model))

@@ -1,0 +1,67 @@
+"""Concentration-time curves of single patients, for figures."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pkutils.arrays import Floats
+from pkutils.comparison.results import Comparison
+from pkutils.data import Events
+from pkutils.data.reshaping import fullest_episode, sampled_at
+
+Curve = Callable[[Events], Floats]
+_MOST_DOSES = 12  # in one panel; more would be a blur
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    patient: int
+    sample_times: Floats
+    levels: Floats
+    times: Floats
+    curves: dict[str, Floats]
+
+
+def profile(events: Events, patient: int, curves: Mapping[str, Curve]) -> Profile:
+    """The patient's most sampled run of doses, with each curve drawn through it."""
+    episode = fullest_episode(events, patient)
+    measured = ~np.isnan(episode.levels)
+    taken, dosed = episode.samples["time"][measured], episode.last_doses["time"][measured]
+    dose_times = np.unique(episode.timeline["time"][episode.timeline["is_dose"]])
+    usual_interval = np.median(np.diff(dose_times)) if len(dose_times) > 1 else np.inf
+    position = (dosed - dosed.min()) / usual_interval
+    ordered = np.sort(position)
+    first = ordered[(np.searchsorted(ordered, ordered + _MOST_DOSES) - np.arange(len(ordered))).argmax()]
+    shown = (position >= first) & (position < first + _MOST_DOSES)
+    start, end = dosed[shown].min(), taken[shown].max()
+    times = np.linspace(start, end + 0.03 * (end - start), 400)[1:]
+    grid = sampled_at(episode, times)
+    drawn = {name: curve(grid) for name, curve in curves.items()}
+    return Profile(patient, taken[shown], episode.levels[measured][shown], times, drawn)
+
+
+def spread_over(ranking: pd.Series, count: int) -> list[int]:
+    """Patients evenly spaced from the lowest value to the highest, so that none is hand-picked."""
+    ordered = ranking.sort_values(kind="stable").index
+    return list(ordered[np.unique(np.linspace(0, len(ordered) - 1, count).round().astype(int))])
+
+
+def held_out_profiles(comparison: Comparison, methods: list[str], count: int = 6) -> list[Profile]:
+    """From the patient whom the last method harmed most to the one it helped most, each while held out."""
+    return [
+        profile(
+            comparison.events,
+            patient,
+            {name: comparison.fitted_without(patient)[name].predict for name in methods},
+        )
+        for patient in spread_over(comparison.gains()[methods[-1]], count)
+    ]
+
+
+def best_sampled(events: Events, count: int) -> list[int]:
+    """Among the tenth of the patients with most levels, some from the lowest mean level to the highest."""
+    levels = pd.Series(events.levels).groupby(events.samples["patient"]).agg(["count", "mean"])
+    rich = levels[levels["count"] >= max(levels["count"].quantile(0.9), 1)]
+    return spread_over((rich if len(rich) >= count else levels.dropna())["mean"], count)

@@ -1,0 +1,1 @@
+"""Figures, tables and sentences from results. Nothing here fits or tests anything."""

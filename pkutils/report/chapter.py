@@ -1,0 +1,103 @@
+"""A notebook's page: computed sentences, tables and figures, each labelled with the kind of its data.
+
+Nothing is written to disk here. An output carries its file in its metadata, and `pkutils run` saves it.
+"""
+
+from collections.abc import Iterable
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+
+from pkutils.data.events import Source
+from pkutils.report.text import markdown_table, plain, spreadsheet_csv
+
+_BADGES = {
+    "simulated": "simulated",
+    "measured": "measured",
+    "supplied": "your data",
+    "published": "published",
+}
+_DOTS_PER_INCH = 170
+
+
+def badge(kind: str) -> str:
+    return f'<span class="pk-badge pk-{kind}">{_BADGES[kind]}</span>'
+
+
+def _markdown(text: str) -> dict[str, str]:
+    return {"text/markdown": text, "text/plain": text}
+
+
+class Chapter:
+    """Make one at the top of a notebook. It keeps a place there for the answer, which comes last."""
+
+    def __init__(self, source: Source, ids: pd.Index | None = None, show_ids: bool = False) -> None:
+        self.source, self._ids, self._show_ids = source, ids, show_ids
+        self._answer = display(
+            _markdown("*The answer appears here once every cell has run.*"), raw=True, display_id=True
+        )
+
+    def answer(self, *paragraphs: str, warnings: Iterable[str] = ()) -> None:
+        """Fill in the answer at the top, with any warning about the fits above it."""
+        boxes = [
+            (
+                "pk-answer",
+                f"**The answer** {badge(self.source.kind)}\n\n" + "\n\n".join(filter(None, paragraphs)),
+            )
+        ]
+        if listed := " ".join(map(plain, warnings)):
+            boxes.append(("pk-warning", f"**Take care.** {listed}"))
+        text = "\n\n".join(f'<div class="{style}">\n\n{body}\n\n</div>' for style, body in boxes)
+        if self._answer is not None:
+            self._answer.update(_markdown(text), raw=True)
+
+    def say(self, *paragraphs: str) -> None:
+        """Show Markdown. Pass any text from a user's file through `plain` first."""
+        if text := "\n\n".join(filter(None, paragraphs)):
+            display(_markdown(text), raw=True)
+
+    def table(
+        self,
+        shown: pd.DataFrame,
+        caption: str,
+        name: str | None = None,
+        numbers: pd.DataFrame | None = None,
+        kind: str | None = None,
+    ) -> None:
+        """Show a table. With a `name`, it is also saved: as `numbers` where given, else as shown."""
+        text = f"{self._caption(caption, kind)}\n\n{markdown_table(shown)}"
+        display(_markdown(text), raw=True)
+        if name:
+            self.save_table(shown if numbers is None else numbers, name, kind)
+
+    def save_table(self, table: pd.DataFrame, name: str, kind: str | None = None) -> None:
+        """Save a table without showing it."""
+        flat = table.reset_index() if any(table.index.names) else table
+        labelled = flat if "data" in flat else flat.assign(data=kind or self.source.kind)
+        self.save_file(f"tables/{name}.csv", spreadsheet_csv(labelled))
+
+    def save_file(self, path: str, text: str) -> None:
+        display({"text/plain": ""}, raw=True, metadata={"pkutils": {"file": path, "text": text}})
+
+    def figure(self, figure: Figure, caption: str, name: str, alt: str, kind: str | None = None) -> None:
+        """Show and save a figure. Give each its own cell. `alt` describes it to those who cannot see it."""
+        if (kind or self.source.kind) == "simulated":
+            figure.text(1, 0, "Simulated data", ha="right", va="top", fontsize=7.5, color="#8a5a00")
+        image = BytesIO()
+        figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight", facecolor="white")
+        metadata: dict[str, Any] = {
+            "image/png": {"alt": alt, "width": round(96 * figure.get_figwidth())},
+            "pkutils": {"file": f"figures/{name}.png"},
+        }
+        display({"image/png": image.getvalue(), "text/plain": alt}, raw=True, metadata=metadata)
+        self.say(self._caption(caption, kind))
+
+    def patient(self, number: int) -> str:
+        """How a patient is named on the page: by their place in the file, unless IDs were asked for."""
+        return str(self._ids[number]) if self._show_ids and self._ids is not None else str(number + 1)
+
+    def _caption(self, caption: str, kind: str | None) -> str:
+        return f'<span class="pk-caption">{badge(kind or self.source.kind)} {caption}</span>'

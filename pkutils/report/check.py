@@ -1,0 +1,63 @@
+"""What `pkutils check` prints."""
+
+import re
+
+from pkutils.data import Events
+from pkutils.kinetics import Model
+from pkutils.report import description
+
+_MEANINGS = {
+    "ID": "the patient",
+    "TIME": "the time",
+    "DATE": "the date",
+    "AMT": "the dose",
+    "DV": "the level",
+    "RATE": "the infusion rate",
+    "DUR": "the infusion's duration",
+    "EVID": "the kind of row",
+    "MDV": "1 where there is no level",
+    "CMT": "the compartment",
+    "II": "the dosing interval",
+    "ADDL": "the number of further doses",
+    "SS": "steady state",
+    "CENS": "censoring",
+    "LLOQ": "the limit of quantification",
+    "OCC": "the occasion",
+    "DVID": "the endpoint",
+    "TAD": "time after dose (used only on regimen sheets)",
+    "START": "the regimen's start (used only on regimen sheets)",
+}
+
+
+def understood(events: Events, model: Model | None = None) -> str:
+    """How a file was understood, as text for a terminal."""
+    source, of_model = events.source, model.covariates if model else ()
+    used = {events.column(name).name for name in events.covariates + of_model}
+    candidates = [name for name in description.candidate_covariates(events) if name not in used]
+    meanings = {header: f"{role}: {_MEANINGS[role]}" for role, header in source.headers.items()}
+    for column in events.columns.values():
+        unused = "not used; could be a covariate" if column.name in candidates else "not used"
+        kind = "a covariate (numbers)" if column.labels is None else "a covariate (text)"
+        meanings.setdefault(column.name, kind if column.name in used else unused)
+    width = max(map(len, meanings))
+
+    lines = [
+        f"{source.name}{'' if source.kind == 'supplied' else f' ({source.kind})'}: {description.size(events)}."
+    ]
+    lines += ["", "Columns", *(f"  {header:{width}}  {meaning}" for header, meaning in meanings.items())]
+    if events.units:
+        lines += ["", "Units: " + ", ".join(f"{role} in {unit}" for role, unit in events.units.items()) + "."]
+    if source.dated:
+        lines += ["Times count from each patient's first row."]
+    summary = description.covariate_table(events, model).to_numpy()
+    lines += ["", "Median (range)", *(f"  {name}: {spread}" for name, spread in summary)]
+    notes = [note.describe(most=None) for note in description.notes(events, of_model)]
+    notes += [f"Unusable as a covariate: {c.problem}" for c in events.columns.values() if c.problem]
+    if notes:
+        lines += ["", "Notes", *(f"  {note}" for note in notes)]
+    if candidates:
+        lines += [
+            "",
+            f"To use covariates, name those known before a level is: -p covariates {','.join(candidates)!r}",
+        ]
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join([*lines, "", "No problems found."]))

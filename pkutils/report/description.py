@@ -1,0 +1,180 @@
+"""How a table and a model were understood, in words and tables."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pkutils.data import Events
+from pkutils.data.findings import Findings, Note
+from pkutils.data.rows import starts_of_runs
+from pkutils.kinetics import Model
+from pkutils.kinetics.model import Effect
+from pkutils.report.text import count, listing, number, percent, plain
+
+_COMPARTMENTS = {1: "one compartment", 2: "two compartments", 3: "three compartments"}
+_LIKELY_THE_ANSWER = ("pred", "res", "eta", "new", "next", "auc", "trough", "conc", "dv", "cp", "name", "mrn")
+
+
+def size(events: Events) -> str:
+    return listing(
+        [
+            count(len(events.patients), "patient"),
+            count(events.dose_count, "dose"),
+            count(events.level_count, "level"),
+        ]
+    )
+
+
+def patients(events: Events) -> str:
+    """Such as "40 simulated patients"."""
+    kind = {"simulated": "simulated ", "measured": "real ", "supplied": ""}[events.source.kind]
+    return count(len(np.unique(events.samples["patient"][~np.isnan(events.levels)])), f"{kind}patient")
+
+
+def notes(events: Events, covariates: tuple[str, ...] = ()) -> list[Note]:
+    """All that reading did to rows, and the levels and covariates that need care."""
+    findings, samples = Findings(events.source.name, notes=list(events.source.notes)), events.samples
+    undosed = ~events.last_doses["is_dose"]
+    findings.note(
+        samples["line"][np.isnan(samples["level"])], "Samples without a level, predicted but not scored"
+    )
+    findings.note(
+        samples["line"][samples["censoring"] != 0], "Censored levels, left out of least squares and metrics"
+    )
+    findings.note(
+        samples["line"][(events.levels == 0) | (undosed & (events.levels > 0))],
+        "Levels of 0 or before any dose, left out of log-scale fits",
+    )
+    for name in dict.fromkeys(events.column(name).name for name in events.covariates + covariates):
+        lines, known = events.records["line"], events.history(name).known
+        findings.note(
+            lines[np.isnan(events.column(name).values) & known],
+            f"{name} missing, filled from the patient's record",
+        )
+        findings.note(
+            samples["line"][~known[events.sample_rows]],
+            f"{name} not yet known at a sample, filled with the typical value",
+        )
+    return findings.notes
+
+
+def data(events: Events, model: Model | None = None) -> str:
+    """The paragraph that introduces a chapter's data."""
+    source = events.source
+    name = f"**{plain(source.drug[0].upper() + source.drug[1:] if source.drug else source.name)}**"
+    text = f"{name}: {size(events)}" + (
+        f", {source.credit}." if source.kind == "simulated" and source.credit else "."
+    )
+    if source.kind == "measured":
+        text += f" These are real patients: {source.credit}."
+    if source.kind == "simulated":
+        text += " None of these patients is real."
+    found = notes(events, model.covariates if model else ())
+    return "\n\n".join([text, "\n".join(f"- {plain(note.describe())}" for note in found)]).strip()
+
+
+def covariate_table(events: Events, model: Model | None = None) -> pd.DataFrame:
+    """The levels, and each covariate in use at the patients' first record."""
+    levels, first = events.levels[~np.isnan(events.levels)], starts_of_runs(events.records["patient"])
+    per_patient = np.bincount(events.samples["patient"][~np.isnan(events.levels)], minlength=len(events.ids))
+    rows = {
+        "Levels per patient": _spread(per_patient[events.patients]),
+        _with_unit("Level", events.units.get("DV")): _spread(levels),
+        _with_unit("Dose", events.units.get("AMT")): _spread(
+            events.records["amount"][events.records["is_dose"]]
+        ),
+    }
+    for name in events.covariates + (model.covariates if model else ()):
+        column, values = events.column(name), events.history(name).filled[first]
+        values = values[~np.isnan(values)]
+        if column.labels is None:
+            rows[column.name] = _spread(values)
+        else:
+            shares = pd.Series(np.array(column.labels)[values.astype(int)]).value_counts(normalize=True)
+            rows[column.name] = ", ".join(
+                f"{label} {percent(share)}" for label, share in shares.head(4).items()
+            )
+    return pd.DataFrame({"Quantity": list(rows), "Median (range), or shares": list(rows.values())})
+
+
+def candidate_covariates(events: Events) -> list[str]:
+    """Unused columns that vary between patients, seldom within one, and are not named like a result."""
+    first, used = (
+        starts_of_runs(events.records["patient"]),
+        {events.column(name).name for name in events.covariates},
+    )
+    candidates = []
+    for key, column in events.columns.items():
+        if (
+            column.problem
+            or column.name in used
+            or key == "occ"
+            or any(word in key for word in _LIKELY_THE_ANSWER)
+        ):
+            continue
+        past = events.history(column.name)
+        distinct = len(np.unique(past.filled[~np.isnan(past.filled)]))
+        if 1 < distinct <= (np.inf if column.labels is None else 10) and (past.changes & ~first).mean() < 0.5:
+            candidates.append(column.name)
+    return candidates
+
+
+def structure(model: Model) -> str:
+    """One sentence on the model's shape."""
+    parts = [
+        _COMPARTMENTS[model.compartments],
+        "first-order absorption" if model.route == "oral" else "intravenous doses",
+    ]
+    parts += [
+        text
+        for name, text in {"LAG": "a lag time", "C0": "an additive offset"}.items()
+        if name in model.parameters
+    ]
+    effects = f", with effects of {listing(map(plain, model.covariates))}" if model.covariates else ""
+    return f"The model has {listing(parts)}{effects}."
+
+
+def estimates(fits: dict[str, Model]) -> pd.DataFrame:
+    """Typical values and covariate effects, one column for each model of the same structure."""
+    first = next(iter(fits.values()))
+    names = [_with_unit(name, _parameter_unit(first, name)) for name in first.parameters]
+    table = pd.DataFrame({"Parameter": names + [_effect_name(effect) for effect in first.effects]})
+    for title, model in fits.items():
+        items: list[Any] = [*model.parameters.values(), *model.effects]
+        table[title] = [number(item.value) + " (fixed)" * item.fixed for item in items]
+    return table
+
+
+def _parameter_unit(model: Model, name: str) -> str | None:
+    time, litres = model.units.time, "L" if model.units.dose and model.units.concentration else "volume"
+    units = {
+        "C": f"{litres}/{time}",
+        "Q": f"{litres}/{time}",
+        "V": litres,
+        "K": f"1/{time}",
+        "L": time,
+        "D": time,
+    }
+    return model.units.concentration if name == "C0" else units.get(name[0])
+
+
+def _effect_name(effect: Effect) -> str:
+    kind = {"power": "exponent", "exponential": "slope", "factor": "factor"}[effect.form]
+    return f"{effect.name}, {kind}" + (
+        f" (reference {effect.reference:g})" if effect.reference is not None else ""
+    )
+
+
+def _with_unit(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def _spread(values: Any) -> str:
+    if not len(values):
+        return "none"
+    low, middle, high = (
+        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        for value in np.quantile(values, [0, 0.5, 1])
+    )
+    return f"{middle} ({low} to {high})"

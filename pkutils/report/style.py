@@ -1,0 +1,91 @@
+"""The one figure style, and each method's name and colour throughout the book."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from pkutils.data import Events
+
+WIDTH = 7.6  # inches: the book's text column
+INK, FAINT = "#222222", "#b8b8b8"
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_METHODS = {
+    "mechanistic": ("Mechanistic", "#4d4d4d"),
+    "unconstrained": ("Unconstrained hybrid", "#D55E00"),
+    "constrained": ("Constrained hybrid", "#0072B2"),
+    "boosted": ("Boosted stumps", "#009E73"),
+}
+OTHER = "#CC79A7"
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "axes.titlesize": 9.5,
+    "figure.labelsize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#666666",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#ececec",
+    "legend.frameon": False,
+    "lines.linewidth": 1.6,
+    "text.parse_math": False,  # a $ in a user's text is a $
+}
+
+
+def label(method: str) -> str:
+    return _METHODS.get(method, (method,))[0]
+
+
+def phrase(method: str) -> str:
+    """The method's name within a sentence."""
+    name = label(method)
+    return (
+        "mechanistic model"
+        if method == "mechanistic"
+        else name[0].lower() + name[1:]
+        if name[1:2].islower()
+        else name
+    )
+
+
+def colour(method: str) -> str:
+    return _METHODS.get(method, (method, OTHER))[1]
+
+
+def panels(count: int = 1, columns: int = 3, height: float = 2.3, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as the text, with `count` panels in rows that are each `height` inches tall."""
+    mpl.rcParams.update(_STYLE)
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(WIDTH, rows * height + 0.5), layout="constrained")
+    axes = list(np.ravel(figure.subplots(rows, columns, **shared)))
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def legend_above(figure: Figure, axes: Axes, columns: int = 4) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
+
+
+def log_scale(axes: Axes, which: str = "y") -> None:
+    """A logarithmic axis with plain numbers. Call it after drawing, as the range decides the ticks."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        low, high = sorted(axis.get_view_interval())
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 60 else (1,), numticks=7))
+        axis.set_major_formatter(
+            FuncFormatter(lambda value, _: f"{value:,.10g}" if 1e-4 <= value < 1e7 else f"{value:.0e}")
+        )
+        axis.set_minor_formatter(NullFormatter())
+
+
+def unit(events: Events, role: str = "DV") -> str:
+    return events.units.get(role, "the file's unit")

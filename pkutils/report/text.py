@@ -1,0 +1,97 @@
+"""Numbers and words for Markdown, and the one place where users' text is made harmless."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+_ACTIVE = re.compile(
+    r"[\\`*\[\]{}<>&$|#~!@\"\x00-\x1f]|(?<![^\W_])_|_(?![^\W_])|:(?=/|\w+`)|(?<=www)\.|^[-+:=%]"
+)
+
+
+def plain(text: object) -> str:
+    """Text that stays text in Markdown, MyST and HTML."""
+    return _ACTIVE.sub(lambda found: f"&#{max(ord(found[0]), 32)};", str(text))
+
+
+def number(value: float, digits: int = 3) -> str:
+    """At least `digits` significant digits, with a real minus sign.
+
+    >>> number(0.012345), number(-2.5), number(12345.6), number(3e12)
+    ('0.0123', '−2.50', '12,346', '3.0e+12')
+    """
+    if math.isnan(value):
+        return "–"
+    if value == 0:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e9:
+        return f"{value:.1e}".replace("-", "−")
+    return decimals(value, max(digits - 1 - math.floor(math.log10(abs(value))), 0))
+
+
+def decimals(value: float, places: int = 3) -> str:
+    if math.isnan(value) or abs(value) >= 1e9:
+        return number(value)
+    return f"{value:z,.{places}f}".replace("-", "−")
+
+
+def places_for(typical: float, digits: int = 4) -> int:
+    """The decimal places that show a column of about this size to so many digits."""
+    return (
+        max(digits - 1 - math.floor(math.log10(abs(typical))), 0)
+        if math.isfinite(typical) and typical
+        else digits - 1
+    )
+
+
+def percent(share: float, places: int = 0) -> str:
+    return decimals(100 * share, places) + "%"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def listing(items: Iterable[str]) -> str:
+    """
+    >>> listing("abc")
+    'a, b and c'
+    """
+    *first, last = list(items) or ["none"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def relative(value: float, reference: float) -> str:
+    """How one number stands to another, such as "3.4% lower"."""
+    change = value / reference - 1
+    if change > 2:
+        return f"{number(change + 1, 2)} times as high"
+    return f"{percent(abs(change), 1)} {'lower' if change < 0 else 'higher'}"
+
+
+def markdown_table(table: pd.DataFrame) -> str:
+    """A table whose cells are plain text. Columns of numbers are set to the right."""
+    cells = table.map(lambda cell: number(cell) if isinstance(cell, float) else str(cell))
+    numeric = [column.str.match(r"[−+<]? ?\d|–$|$").all() for _, column in cells.items()]
+    rule = (
+        "|" + "|".join("--:" if right and position else ":--" for position, right in enumerate(numeric)) + "|"
+    )
+    header, *rows = ("| " + " | ".join(map(plain, row)) + " |" for row in [cells.columns, *cells.to_numpy()])
+    return "\n".join([header, rule, *rows])
+
+
+def spreadsheet_csv(table: pd.DataFrame) -> str:
+    """CSV in which no text starts a formula."""
+
+    def harmless(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+
+    texts = {name: column.map(harmless) for name, column in table.items() if column.dtype.kind == "O"}
+    safe = table.assign(**{str(name): column for name, column in texts.items()}).rename(columns=harmless)
+    return safe.to_csv(index=False, float_format="%.10g", lineterminator="\n")

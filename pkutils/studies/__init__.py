@@ -1,0 +1,1 @@
+"""Checking parameters, running notebooks and building the book."""

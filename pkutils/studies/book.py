@@ -1,0 +1,94 @@
+"""Building the book: run the studies that changed, then render every page."""
+
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from pkutils.resources import checksum, content, fingerprint
+from pkutils.studies import folder, runner
+from pkutils.studies.catalog import Study, studies
+from pkutils.studies.notebook import tags
+
+BUILD = Path("_build")
+
+
+def build() -> Path:
+    """Write `_build/html` under the current folder, and return its front page."""
+    data = checksum(*_files(content() / "data"))
+    source = _fresh(BUILD / "source")
+    for name in ("_config.yml", "_toc.yml"):
+        shutil.copyfile(content() / name, source / name)
+    for page in _files(content() / "book"):  # one by one, as copytree would keep an installed copy read-only
+        copy = source / page.relative_to(content())
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(page, copy)
+    (source / "notebooks").mkdir()
+    for study in studies().values():
+        executed = nbformat.read(_up_to_date(study, f"{fingerprint()}-{data[:16]}"), as_version=4)
+        nbformat.write(_for_the_web(executed), source / "notebooks" / f"{study.name}.ipynb")
+    _render(source)
+    return BUILD / "html" / "index.html"
+
+
+def _files(root: Path) -> list[Path]:
+    return sorted(path for path in root.rglob("*") if path.is_file())
+
+
+def _fresh(path: Path) -> Path:
+    if path.exists():
+        shutil.rmtree(path)
+    path.mkdir(parents=True)
+    return path
+
+
+def _up_to_date(study: Study, shared_key: str) -> Path:
+    """Studies run one at a time: each uses the cores itself, and `timing` needs them quiet."""
+    out, key = BUILD / "studies" / study.name, f"{shared_key}-{checksum(study.path)[:16]}"
+    record = folder.read_record(out)
+    if record.get("key") == key and folder.intact_files(out) >= set(record["files"]):
+        print(f"{study.name}: unchanged", flush=True)
+    else:
+        started = time.perf_counter()
+        runner.write(study, {}, _fresh(out), teaching=True, key=key)
+        print(f"{study.name}: ran in {time.perf_counter() - started:.0f} s", flush=True)
+    return out / f"{study.name}.ipynb"
+
+
+def _for_the_web(notebook: NotebookNode) -> NotebookNode:
+    """Fold the code and the solutions away, and give each figure its alt text."""
+    for cell in notebook.cells:
+        if cell.cell_type != "code":
+            continue
+        what = (
+            "the solution"
+            if "solution" in tags(cell)
+            else "parameters"
+            if "parameters" in tags(cell)
+            else "code"
+        )
+        cell.metadata["tags"] = sorted(
+            tags(cell) | {"hide-cell" if "solution" in tags(cell) else "hide-input"}
+        )
+        cell.metadata["mystnb"] = {"code_prompt_show": f"Show {what}", "code_prompt_hide": f"Hide {what}"}
+        for output in cell.outputs:
+            if "image/png" in output.get("data", {}):
+                cell.metadata["mystnb"]["image"] = {"alt": output.data["text/plain"], "align": "center"}
+    return notebook
+
+
+def _render(source: Path) -> None:
+    print("Rendering the pages", flush=True)
+    for stale in ("html", ".doctrees", "jupyter_execute"):
+        _fresh(BUILD / stale)
+    strict = ["--all", "-W", "-n", "--keep-going", "-q"]
+    command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", str(source)]
+    done = subprocess.run(
+        [*command, "--path-output", ".", *strict], capture_output=True, encoding="utf-8", errors="replace"
+    )
+    if done.returncode:
+        raise SystemExit(f"{done.stdout}{done.stderr}\nThe pages did not render. The messages above say why.")

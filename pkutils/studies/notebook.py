@@ -1,0 +1,91 @@
+"""A study's source to an executed notebook, and the files that its outputs carry."""
+
+import base64
+import logging
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+from unittest.mock import patch
+
+import jupytext
+import papermill
+from nbformat import NotebookNode
+
+from pkutils.data import DATASETS
+from pkutils.data.events import Source
+from pkutils.errors import InputError
+from pkutils.report.text import plain
+from pkutils.studies.catalog import Study
+
+TEACHING_TAGS = {"exercise", "solution", "book-only"}
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+# One thread: the last digits of a threaded sum depend on the number of cores.
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def tags(cell: NotebookNode) -> set[str]:
+    return set(cell.metadata.get("tags", ()))
+
+
+def execute(study: Study, values: Mapping[str, Any], source: Source, teaching: bool) -> NotebookNode:
+    """Run the study. Only the book's copy (`teaching`) keeps the exercises, which assume its own data."""
+    notebook = jupytext.read(study.path)
+    notebook.metadata = {"kernelspec": _KERNEL}
+    notebook.cells = [cell for cell in notebook.cells if teaching or not tags(cell) & TEACHING_TAGS]
+    _retitle(notebook, study, source)
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        with patch.dict(os.environ, _ENVIRONMENT):
+            notebook = papermill.execute_notebook(
+                notebook,
+                None,
+                dict(values),
+                progress_bar={"desc": study.name, "leave": False, "mininterval": 1},
+                stderr_file=sys.stderr,
+                extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
+            )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(error.evalue) from None
+        raise
+    _tidy(notebook, study, values)
+    return notebook
+
+
+def _retitle(notebook: NotebookNode, study: Study, source: Source) -> None:
+    """A title that opens with the study's own drug opens with the data's instead."""
+    subject, _, question = study.title.partition(": ")
+    own = DATASETS.get(study.defaults.get("data", ""))
+    if own and subject.lower() == own.drug.lower():
+        name = source.drug[0].upper() + source.drug[1:] if source.drug else plain(source.name)
+        notebook.cells[0].source = notebook.cells[0].source.replace(study.title, f"{name}: {question}", 1)
+
+
+def _tidy(notebook: NotebookNode, study: Study, values: Mapping[str, Any]) -> None:
+    """One cell of parameters, no progress bars, and nothing that differs between two equal runs."""
+    notebook.metadata.pop("papermill")
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in tags(cell)]
+    for position, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{position}"
+        cell.metadata = {"tags": cell.metadata.tags} if tags(cell) else {}
+        if "parameters" in tags(cell):
+            cell.source = "\n".join(
+                f"{name} = {values[name]!r}  # {p.meaning}" for name, p in study.parameters.items()
+            )
+        if cell.cell_type == "code":
+            cell.outputs = [out for out in cell.outputs if not out.get("text", "").startswith("\r")]
+
+
+def take_files(notebook: NotebookNode) -> dict[str, bytes]:
+    """Remove the files from the outputs' metadata, and return them by their path in the run folder."""
+    files = {}
+    for cell in notebook.cells:
+        for output in list(cell.get("outputs", ())):
+            carried = output.get("metadata", {}).pop("pkutils", None)
+            if carried and "text" in carried:
+                files[carried["file"]] = carried["text"].encode()
+                cell.outputs.remove(output)
+            elif carried:
+                files[carried["file"]] = base64.b64decode(output.data["image/png"])
+    return files

@@ -1,0 +1,78 @@
+"""What each parameter may be. A name has one rule in every study that takes it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, create_model
+
+from pkutils.comparison.loop import Folds, Repeats, Seed, Share
+from pkutils.data import DATASETS, ReadOptions
+from pkutils.data.files import parse_yaml, read_yaml
+from pkutils.data.schema import ONE_OR_MORE, Positive, Schema, Whole, checking
+from pkutils.errors import InputError
+from pkutils.kinetics.least_squares import Residuals
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("give one or more values, each once.")
+    return values
+
+
+def _reading_options(given: dict[str, Any]) -> dict[str, Any]:
+    return ReadOptions(**given).model_dump(mode="json", exclude_defaults=True)
+
+
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[str], ONE_OR_MORE]
+Alpha = Annotated[Positive, Field(le=20)]
+Centres = Annotated[Whole, Field(ge=0, le=200)]
+_GRID = AfterValidator(_distinct)
+
+RULES: dict[str, Any] = {
+    "data": Text,
+    "model": Text,
+    "covariates": Names | None,
+    "reading": Annotated[dict[str, Any], AfterValidator(_reading_options)],
+    "seed": Seed,
+    "repeats": Repeats,
+    "folds": Folds,
+    "inner_folds": Folds,
+    "residuals": Residuals,
+    "alphas": Annotated[list[Alpha], ONE_OR_MORE, _GRID],
+    "centres": Annotated[list[Centres], ONE_OR_MORE, _GRID],
+    "ridges": Annotated[list[Positive], ONE_OR_MORE, _GRID],
+    "alpha": Alpha,
+    "centre_count": Centres,
+    "ridge": Positive,
+    "clip": Share,
+    "epsilon": Annotated[Positive, Field(ge=1e-15, le=1)],
+    "weakening": Annotated[Positive, Field(gt=1, le=1000)],
+    "parameters": Annotated[Names, _GRID] | None,
+    "step": Share,
+    "runs": Annotated[Whole, Field(ge=2, le=100)],
+    "show_ids": bool,
+    "published": bool | None,
+}
+
+
+def from_command_line(pairs: Sequence[Sequence[str]], file: str | None) -> dict[str, Any]:
+    """The values of `-f FILE` and `-p NAME VALUE`. A value is YAML, except where text is wanted."""
+    given = read_yaml(Path(file)) if file else {}
+    names = [name for name, _ in pairs]
+    for name, text in pairs:
+        if names.count(name) > 1:
+            raise InputError(f"The parameter {name} is given twice. Keep one.")
+        given[name] = text if RULES.get(name) is Text else parse_yaml(text, f"The parameter {name}")
+    return given
+
+
+def check_parameters(source: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter's value. A built-in dataset brings its own model, unless another is given."""
+    data = given.get("data")
+    if "model" in defaults and isinstance(data, str) and data in DATASETS:
+        defaults = {**defaults, "model": data}
+    fields: dict[str, Any] = {name: (RULES[name], default) for name, default in defaults.items()}
+    with checking(source):
+        return create_model("Parameters", __base__=Schema, **fields).model_validate(dict(given)).model_dump()

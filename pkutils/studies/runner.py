@@ -1,0 +1,52 @@
+"""One study, from parameters to a run folder."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from pkutils.errors import InputError
+from pkutils.resources import content, versions
+from pkutils.studies import folder, html_report, notebook
+from pkutils.studies.catalog import Study
+from pkutils.studies.inputs import check_inputs, input_checksums
+from pkutils.studies.parameters import check_parameters
+
+
+def run_study(study: Study, given: Mapping[str, Any], out: Path) -> Path:
+    """Run a study on a user's parameters, and return its report."""
+    published = [content() / name for name in ("book", "notebooks", "data")] + [
+        content() / "_build",
+        Path("_build"),
+    ]
+    if any(out.resolve().is_relative_to(part.resolve()) for part in published):
+        raise InputError(f"{out} is part of the book, which gets published. Choose an --out outside it.")
+    write(study, given, out, teaching=False)
+    return out / folder.REPORT
+
+
+def write(
+    study: Study, given: Mapping[str, Any], out: Path, *, teaching: bool, key: str | None = None
+) -> None:
+    values = check_parameters(study.name, study.defaults, given)
+    folder.check_free(
+        out, [folder.REPORT, folder.RECORD, f"{study.name}.ipynb", *folder.read_record(out).get("files", ())]
+    )
+    if not os.access(next(path for path in (out, *out.absolute().parents) if path.exists()), os.W_OK):
+        raise InputError(f"Cannot write to {out}. Choose another --out.")
+    source, inputs = check_inputs(values), input_checksums(values)
+
+    executed = notebook.execute(study, values, source, teaching)
+    files = notebook.take_files(executed)
+    files[f"{study.name}.ipynb"] = nbformat.writes(executed).encode()
+    files[folder.REPORT] = html_report.render(executed, values, versions()).encode()
+    record = {
+        "study": study.name,
+        "parameters": values,
+        "seed": values.get("seed"),
+        "versions": versions(),
+        "inputs": inputs,
+    }
+    folder.write_run(out, files, record | ({"key": key} if key else {}))
