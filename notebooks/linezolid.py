@@ -179,9 +179,7 @@ page.say(
 # covariates to the correction. Does it gain more? Does it catch up with the full model?
 
 # %% tags=["solution"]
-blind = pk.compare(model.replace(effects=[]), events, ["mechanistic", "constrained"], seed=seed).metrics[
-    "MAE"
-]
+blind = pk.compare(model.replace(effects=[]), events, ["mechanistic", "constrained"], seed=seed).metrics["MAE"]
 page.say(
     f"Without its effects the PK model's MAE is {number(blind['mechanistic'])}, and the correction makes it "
     f"{relative(blind['constrained'], blind['mechanistic'])}. Beside the full PK model alone, that hybrid's MAE is "

@@ -52,7 +52,8 @@ sections.data(page, events, model)
 # ### First, the PK model
 #
 # Least squares fits one set of typical values to everyone. There are no random effects, so nothing here
-# adapts to a patient's own levels.
+# adapts to a patient's own levels. Such a pooled fit is for predicting: where only some patients have late
+# levels, its parameters can be far from any patient's.
 
 # %%
 fit = pk.fit(model, events, method="least-squares", residuals=residuals)
@@ -143,9 +144,7 @@ sections.held_out_profiles(page, comparison, held_out_profiles(comparison, ["mec
 
 # %%
 sections.alpha_choices(page, comparison, alphas, paper)
-page.answer(
-    verdicts.headline(comparison, tests), verdicts.the_others(comparison, tests), warnings=comparison.warnings
-)
+page.answer(verdicts.headline(comparison, tests), verdicts.the_others(comparison, tests), warnings=comparison.warnings)
 
 # %% [markdown]
 # ## Limits
@@ -170,10 +169,7 @@ fixed = [Hybrid([alpha], name=name) for name, alpha in bounds.items()]
 mae = pk.compare(model, events, ["mechanistic", *fixed], **plan | {"repeats": 1}).metrics["MAE"]
 page.say(
     f"The mechanistic model's MAE is {number(mae['mechanistic'])}.",
-    *(
-        f"With {name}, the factor is {np.exp(a):.2f} and MAE is {number(mae[name])}."
-        for name, a in bounds.items()
-    ),
+    *(f"With {name}, the factor is {np.exp(a):.2f} and MAE is {number(mae[name])}." for name, a in bounds.items()),
 )
 
 # %% [markdown] tags=["exercise"]

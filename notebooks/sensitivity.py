@@ -101,9 +101,7 @@ page.figure(
 # %%
 rows = hybrid.baseline.rows(events)
 nudge = 1e-4 * (np.arange(rows.features.shape[1]) == 0) / hybrid.baseline.features.spread
-factor = (
-    1 + (hybrid.correction.predict(rows.features + nudge) - hybrid.correction.predict(rows.features)) / 1e-4
-)
+factor = 1 + (hybrid.correction.predict(rows.features + nudge) - hybrid.correction.predict(rows.features)) / 1e-4
 page.say(
     f"Here the factor has a median of {number(np.median(factor), 2)}, and runs from {number(factor.min(), 2)} to "
     f"{number(factor.max(), 2)}. It is negative, so that the hybrid moves the wrong way, at "

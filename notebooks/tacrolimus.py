@@ -11,9 +11,7 @@ model = "tacrolimus"  # a model file, or a built-in model's name; a built-in dat
 covariates = None  # columns that the corrections may use besides the model's; none given means a built-in dataset's own
 reading = {}  # reading options for a file, such as {log_dv: true, missing: [9999]}
 seed = 0  # decides the folds, the RBF centres and the bootstrap
-weakening = (
-    4.0  # the weak baseline's clearances and volumes must be at least this many times their free estimates
-)
+weakening = 4.0  # the weak baseline's clearances and volumes must be at least this many times their free estimates
 alpha = 0.45  # the bound α on the in-sample correction
 centre_count = 8  # radial basis functions in the in-sample correction; 0 is the linear form
 ridge = 1.0  # its ridge penalty λ
@@ -64,11 +62,7 @@ sections.data(page, events, model)
 occasions = by_occasion(events)
 page.say(
     f"That gives {count(len(occasions.patients), 'occasion')} with {count(occasions.level_count, 'level')}."
-    + (
-        f" The paper counts {paper['occasions']} occasions, and does not say how it forms them."
-        if paper
-        else ""
-    )
+    + (f" The paper counts {paper['occasions']} occasions, and does not say how it forms them." if paper else "")
 )
 
 # %% [markdown]
@@ -82,9 +76,7 @@ page.say(
 free = Training(model, occasions, seed, residuals=residuals)
 weak = Training(weakened(free.mechanistic.model, weakening), occasions, seed, residuals=residuals)
 page.table(
-    description.estimates(
-        {"Free fit": free.mechanistic.model, "Deliberately weakened": weak.mechanistic.model}
-    ),
+    description.estimates({"Free fit": free.mechanistic.model, "Deliberately weakened": weak.mechanistic.model}),
     f"Fits to single occasions, with k = {weakening:g}. These values absorb the forgotten doses, and do not "
     "describe the drug.",
     "estimates",
@@ -101,8 +93,8 @@ page.say(f"**Free:** {plain(free.mechanistic.status)}", f"**Weakened:** {plain(w
 one_candidate = {"centres": [centre_count], "ridges": [ridge], "clip": clip, "epsilon": epsilon}
 rescued = Hybrid([alpha], **one_candidate).fit(weak)
 curves = {
-    "mechanistic: deliberately weakened": lambda rows: Predictor(weak.mechanistic.model, rows)(),
-    "constrained: on the weakened model": rescued.predict,
+    "mechanistic: weakened": lambda rows: Predictor(weak.mechanistic.model, rows)(),
+    "constrained: on weakened": rescued.predict,
     "mechanistic": lambda rows: Predictor(free.mechanistic.model, rows)(),
 }
 
@@ -113,9 +105,7 @@ curves = {
 
 # %%
 names = ["Weakened baseline", "Weakened + constrained", "Free fit", "Free + constrained"]
-predictions = [
-    curve(occasions) for curve in (*curves.values(), Hybrid([alpha], **one_candidate).fit(free).predict)
-]
+predictions = [curve(occasions) for curve in (*curves.values(), Hybrid([alpha], **one_candidate).fit(free).predict)]
 scores = in_sample_scores(model, occasions, dict(zip(names, predictions, strict=True)))
 page.table(
     tables.metrics(scores),

@@ -88,9 +88,7 @@ stages = {
     "Target transformation and bound": lambda: (transformed_target(r, alpha, CLIP), bounded(z, alpha)),
     "Final hybrid prediction": lambda: rows.corrected(correction.predict(rows.features)),
     "Whole hybrid step": whole_hybrid_step,
-    "Mechanistic fit and prediction": lambda: pk.predict(
-        pk.fit(model, events, method="least-squares").model, events
-    ),
+    "Mechanistic fit and prediction": lambda: pk.predict(pk.fit(model, events, method="least-squares").model, events),
 }
 measured = time_stages(stages, runs)
 

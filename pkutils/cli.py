@@ -59,9 +59,7 @@ def _parser() -> argparse.ArgumentParser:
             metavar=("NAME", "VALUE"),
             help=f"a parameter: {which}",
         )
-        command.add_argument(
-            "-f", metavar="PARAMS.yml", help="parameters from a YAML file; -p overrides them"
-        )
+        command.add_argument("-f", metavar="PARAMS.yml", help="parameters from a YAML file; -p overrides them")
     return parser
 
 
@@ -103,9 +101,7 @@ def _check(options: argparse.Namespace) -> None:
     defaults = {"model": None, "covariates": None, "reading": None}
     # The same parameter file serves `run`, so its other parameters are passed over.
     from_file = {
-        name: value
-        for name, value in from_command_line([], options.f).items()
-        if name in defaults or name not in RULES
+        name: value for name, value in from_command_line([], options.f).items() if name in defaults or name not in RULES
     }
     values = check_parameters("check", defaults, from_file | from_command_line(options.p, None))
     if values["model"] is None:

@@ -20,9 +20,7 @@ def run_jobs(
     work: Callable[[Job], Result], jobs: Sequence[Job], label: str, workers: int | None = None
 ) -> list[Result]:
     """`work(job)` for each job, in order. With `workers` unset, the first jobs' duration decides."""
-    with tqdm(
-        total=len(jobs), desc=label, delay=2, leave=False, file=sys.stderr, mininterval=0.5
-    ) as progress:
+    with tqdm(total=len(jobs), desc=label, delay=2, leave=False, file=sys.stderr, mininterval=0.5) as progress:
         results = []
         for result in _results(work, jobs, workers or get_active_backend()[1]):
             results.append(result)
@@ -38,16 +36,10 @@ def _results(work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | 
             yield work(jobs[done])
             done, took = done + 1, time.perf_counter() - started
             # The first job may have been compiling, so it is trusted only if it was very long.
-            if (
-                workers is None
-                and (done > 1 or took > _WORTH_WORKERS)
-                and took * (len(jobs) - done) > _WORTH_WORKERS
-            ):
+            if workers is None and (done > 1 or took > _WORTH_WORKERS) and took * (len(jobs) - done) > _WORTH_WORKERS:
                 workers = min(cpu_count(), len(jobs) - done)
     if done < len(jobs):
-        yield from Parallel(workers, return_as="generator")(
-            delayed(_on_one_thread)(work, job) for job in jobs[done:]
-        )
+        yield from Parallel(workers, return_as="generator")(delayed(_on_one_thread)(work, job) for job in jobs[done:])
 
 
 def _on_one_thread(work: Callable[[Job], Result], job: Job) -> Result:

@@ -9,9 +9,7 @@ import pytest
 import pkutils as pk
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-needs_shared = pytest.mark.skipif(
-    not SHARED.is_dir(), reason="the reference data in ../shared/data is absent"
-)
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data in ../shared/data is absent")
 
 
 def model(route="iv", compartments=1, parameters=None, **keys):

@@ -1,4 +1,6 @@
 # Remifentanil infusions: three compartments, with age and lean body mass. Assumed starting values.
+# Sampling stopped at 0.1 ng/mL, so only slow patients have late levels. A pooled least-squares fit takes that
+# for a very deep third compartment: it predicts these samples well, but its CL, Q3 and V3 are not the drug's.
 compartments: 3
 route: iv
 units: {time: min, dose: µg, concentration: ng/mL}

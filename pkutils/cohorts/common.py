@@ -21,9 +21,7 @@ def truth(name: str) -> Model:
     return read_model(cohort_path(name).with_suffix(".truth.yml"))
 
 
-def log_normal(
-    random: np.random.Generator, median: float, sd: float, low: float, high: float, count: int
-) -> Floats:
+def log_normal(random: np.random.Generator, median: float, sd: float, low: float, high: float, count: int) -> Floats:
     return np.clip(median * np.exp(sd * random.standard_normal(count)), low, high)
 
 
@@ -40,12 +38,7 @@ def shares(random: np.random.Generator, total: int, count: int) -> Integers:
 
 def as_table(rows: Sequence[Row], patients: pd.DataFrame, dosing: Sequence[str] = ()) -> pd.DataFrame:
     """Rows in order, a sample before a dose at the same time, with each patient's covariates beside them."""
-    table = (
-        pd.DataFrame(rows)
-        .assign(DV=np.nan)
-        .round({"TIME": 2})
-        .sort_values(["ID", "TIME", "EVID"], kind="stable")
-    )
+    table = pd.DataFrame(rows).assign(DV=np.nan).round({"TIME": 2}).sort_values(["ID", "TIME", "EVID"], kind="stable")
     first = ["ID", "TIME", "EVID", "AMT", *dosing, "DV"]
     table = table[first + [name for name in table.columns if name not in first]]
     return table.join(patients.set_axis(patients.index + 1), on="ID").reset_index(drop=True)
@@ -54,6 +47,4 @@ def as_table(rows: Sequence[Row], patients: pd.DataFrame, dosing: Sequence[str] 
 def measure(model: Model, table: pd.DataFrame, etas: Floats, random: np.random.Generator) -> pd.DataFrame:
     """The table with its samples assayed, to three significant digits."""
     levels = add_error(Predictor(model, read_events(table))(etas=etas), model.error, random)
-    return table.assign(
-        DV=pd.Series([float(f"{level:.3g}") for level in levels], table.index[table.EVID == 0])
-    )
+    return table.assign(DV=pd.Series([float(f"{level:.3g}") for level in levels], table.index[table.EVID == 0]))

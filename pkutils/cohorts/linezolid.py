@@ -16,9 +16,7 @@ def simulate(random: np.random.Generator) -> pd.DataFrame:
     youth = np.argsort(np.argsort(age, kind="stable"), kind="stable")
     patients = pd.DataFrame(
         {
-            "WT": ((7.5 + 1.7 * age + 0.06 * age**2) * log_normal(random, 1, 0.13, 0.7, 1.4, PATIENTS)).round(
-                1
-            ),
+            "WT": ((7.5 + 1.7 * age + 0.06 * age**2) * log_normal(random, 1, 0.13, 0.7, 1.4, PATIENTS)).round(1),
             "AGE": age,
             "SEX": shuffled(random, PATIENTS, male=24, female=0),
             "EGFR": log_normal(random, 150, 0.3, 60, 350, PATIENTS).round(),
@@ -36,8 +34,7 @@ def simulate(random: np.random.Generator) -> pd.DataFrame:
             0, 0.05, levels - trough
         )
         rows += [
-            {"ID": patient + 1, "TIME": 12.0 * (given - 1) + hours, "EVID": 0}
-            for hours in [0] * trough + list(after)
+            {"ID": patient + 1, "TIME": 12.0 * (given - 1) + hours, "EVID": 0} for hours in [0] * trough + list(after)
         ]
     model = truth("linezolid")
     return measure(model, as_table(rows, patients), draw_etas(model, PATIENTS, random), random)

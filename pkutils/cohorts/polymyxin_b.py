@@ -25,12 +25,9 @@ def simulate(random: np.random.Generator) -> pd.DataFrame:
         duration = random.choice([0.5, 1, 2], p=[0.1, 0.8, 0.1])
         amounts = [random.choice([100, 150]), *[random.choice([50, 75, 100])] * (infusions - 1)]
         rows += [
-            {"ID": patient, "TIME": 12.0 * n, "EVID": 1, "AMT": a, "RATE": a / duration}
-            for n, a in enumerate(amounts)
+            {"ID": patient, "TIME": 12.0 * n, "EVID": 1, "AMT": a, "RATE": a / duration} for n, a in enumerate(amounts)
         ]
-        after = random.choice(HOURS_AFTER_DOSE, levels - 1, replace=False) + random.normal(
-            0, 0.05, levels - 1
-        )
+        after = random.choice(HOURS_AFTER_DOSE, levels - 1, replace=False) + random.normal(0, 0.05, levels - 1)
         rows += [{"ID": patient, "TIME": 12.0 * (infusions - 1) + hours, "EVID": 0} for hours in (0, *after)]
     model = truth("polymyxin_b")
     return measure(model, as_table(rows, patients, ["RATE"]), draw_etas(model, PATIENTS, random), random)

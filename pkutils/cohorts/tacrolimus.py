@@ -30,12 +30,9 @@ def simulate(random: np.random.Generator) -> pd.DataFrame:
         first = 2 * VISIT_DAYS[visit - 1] + 1 if visit else 0  # doses count from 0, two a day
         for patient, amount in enumerate(amounts, 1):
             own = {"ID": patient, "OCC": visit + 1}
-            rows.append(
-                own | {"TIME": 12.0 * first, "EVID": 1, "AMT": amount, "II": 12, "ADDL": 2 * day - first}
-            )
+            rows.append(own | {"TIME": 12.0 * first, "EVID": 1, "AMT": amount, "II": 12, "ADDL": 2 * day - first})
             rows += [
-                own | {"TIME": 24.0 * day + hours, "EVID": 0}
-                for hours in (SHORT_PROFILE if visit else FULL_PROFILE)
+                own | {"TIME": 24.0 * day + hours, "EVID": 0} for hours in (SHORT_PROFILE if visit else FULL_PROFILE)
             ]
         so_far = measure(model, as_table(rows, patients, ["II", "ADDL"]), etas, random)
         visits.append(so_far[visit + 1 == so_far.OCC])

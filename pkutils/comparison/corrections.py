@@ -32,9 +32,7 @@ class Corrected:
 
     def _baseline(self, training: Training) -> Baseline:
         model = training.mechanistic.model
-        return training.once(
-            ("baseline", self.epsilon), lambda: Baseline(model, training.events, self.epsilon)
-        )
+        return training.once(("baseline", self.epsilon), lambda: Baseline(model, training.events, self.epsilon))
 
     def predict(self, events: Events, model: Model | None = None) -> Floats:
         """With another `model`, the correction stays as fitted and its features follow the new prediction."""
@@ -88,9 +86,7 @@ class Hybrid(Corrected):
         training = split.training
         baseline = self._baseline(training)
         rows = training.once(("held-out rows", self.epsilon), lambda: baseline.rows(split.blinded))
-        targets = np.column_stack(
-            [transformed_target(baseline.training_residuals, a, self.clip) for a in self.alphas]
-        )
+        targets = np.column_stack([transformed_target(baseline.training_residuals, a, self.clip) for a in self.alphas])
         deltas = []
         for centres in self.centres:
             basis = self._basis(training, centres)
@@ -101,9 +97,7 @@ class Hybrid(Corrected):
 
     def _basis(self, training: Training, centres: int) -> RadialBasis:
         features = self._baseline(training).training_features
-        return training.once(
-            ("basis", centres, self.epsilon), lambda: RadialBasis(features, centres, training.seed)
-        )
+        return training.once(("basis", centres, self.epsilon), lambda: RadialBasis(features, centres, training.seed))
 
 
 class Boosted(Corrected):

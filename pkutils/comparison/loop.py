@@ -84,9 +84,7 @@ def check_enough_patients(events: Events, folds: int, inner_folds: int) -> None:
         )
 
 
-def _run_fold(
-    everyone: Training, methods: list[Method], coverage: float, job: tuple[int, int, Integers]
-) -> Fold:
+def _run_fold(everyone: Training, methods: list[Method], coverage: float, job: tuple[int, int, Integers]) -> Fold:
     repeat, fold, patients = job
     split = everyone.holding_out(patients, child_seed(everyone.seed, repeat, fold))
     fitted, predictions = {}, {}
@@ -121,9 +119,7 @@ def _calibrate(method: Method, fitted: Method, training: Training, coverage: flo
     """The half-width of the interval on the log scale."""
     predicted = getattr(fitted, "out_of_fold", None)
     if predicted is None:
-        predicted = training.out_of_fold(
-            lambda split: _predict(deepcopy(method).fit(split.training), split.blinded)
-        )
+        predicted = training.out_of_fold(lambda split: _predict(deepcopy(method).fit(split.training), split.blinded))
     used = training.once("loggable", lambda: Predictor(training.model, training.events).loggable())
     levels = training.events.levels[used]
     errors = np.abs(np.log(np.maximum(predicted[used], EPSILON * np.median(levels)) / levels))

@@ -92,9 +92,7 @@ class Comparison:
         """Each patient's MAE, averaged over repeats. The index is the patient number."""
         measured = ~np.isnan(self.events.levels)
         patients, levels = self.events.samples["patient"][measured], self.events.levels[measured]
-        errors = {
-            name: np.abs(self.held_out(name)[:, measured] - levels).mean(axis=0) for name in self.methods
-        }
+        errors = {name: np.abs(self.held_out(name)[:, measured] - levels).mean(axis=0) for name in self.methods}
         means = {name: patient_means(error, patients) for name, error in errors.items()}
         return pd.DataFrame(means, index=pd.Index(np.unique(patients), name="patient"))
 
@@ -122,6 +120,4 @@ class Comparison:
     def warnings(self) -> list[str]:
         """What went wrong in the outer folds' mechanistic fits, and how often."""
         counts = Counter(kind for fold in self.folds for kind in fold.mechanistic.troubles)
-        return [
-            f"In {count} of {len(self.folds)} outer folds, the fit {kind}." for kind, count in counts.items()
-        ]
+        return [f"In {count} of {len(self.folds)} outer folds, the fit {kind}." for kind, count in counts.items()]

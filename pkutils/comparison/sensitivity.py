@@ -14,7 +14,7 @@ from pkutils.kinetics.prediction import Predictor
 
 def main_parameters(model: Model) -> list[str]:
     """The paper's CL, V and Q. A model with one compartment has no Q, and offers KA if it has that."""
-    return [name for name in ("CL", "V", "Q", "KA") if name in model.parameters][:3]
+    return ["CL", "V", *[str(name) for name in ("Q", "KA") if name in model.parameters][:1]]
 
 
 def sensitivity(hybrid: Corrected, events: Events, parameters: Sequence[str], step: float) -> pd.DataFrame:

@@ -12,12 +12,8 @@ _LONG_ENOUGH = 0.02  # seconds; a single quicker call is mostly the clock's own 
 def time_stages(stages: Mapping[str, Callable[[], object]], runs: int = 3) -> pd.DataFrame:
     """Seconds per call on one thread: the mean and SD of `runs` runs, after one unrecorded warm-up."""
     with threadpool_limits(1):
-        measured = {
-            name: [_seconds_per_call(stage) for _ in range(1 + runs)][1:] for name, stage in stages.items()
-        }
-    return (
-        pd.DataFrame(measured).agg(["mean", "std"]).T.set_axis(["seconds", "SD"], axis=1).rename_axis("stage")
-    )
+        measured = {name: [_seconds_per_call(stage) for _ in range(1 + runs)][1:] for name, stage in stages.items()}
+    return pd.DataFrame(measured).agg(["mean", "std"]).T.set_axis(["seconds", "SD"], axis=1).rename_axis("stage")
 
 
 def _seconds_per_call(stage: Callable[[], object]) -> float:

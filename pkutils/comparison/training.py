@@ -36,9 +36,7 @@ class Training:
     def inner(self) -> list["Split"]:
         """Folds within these patients, for a method's own choices."""
         folds = patient_folds(self.events.samples["patient"], self.inner_folds, self.seed)
-        return [
-            self.holding_out(patients, child_seed(self.seed, fold)) for fold, patients in enumerate(folds)
-        ]
+        return [self.holding_out(patients, child_seed(self.seed, fold)) for fold, patients in enumerate(folds)]
 
     def holding_out(self, patients: Integers, seed: int) -> "Split":
         rest = self.events.subset(np.setdiff1d(self.events.patients, patients))

@@ -36,7 +36,5 @@ def in_sample_scores(model: Model, events: Events, predictions: dict[str, Floats
     rows = {}
     for name, predicted in predictions.items():
         both = used & (predicted > 0)
-        rows[name] = score(levels, predicted, used) | {
-            "Log bias": float(np.log(predicted[both] / levels[both]).mean())
-        }
+        rows[name] = score(levels, predicted, used) | {"Log bias": float(np.log(predicted[both] / levels[both]).mean())}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")

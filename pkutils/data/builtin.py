@@ -48,9 +48,7 @@ def _samples_then_doses(table: pd.DataFrame, is_dose: pd.Series, dose_columns: l
 
 
 def _phenobarbital() -> pd.DataFrame:
-    return _from_r(
-        "nlme", "Phenobarb", ID="Subject", TIME="time", AMT="dose", DV="conc", WT="Wt", APGAR="Apgar"
-    )
+    return _from_r("nlme", "Phenobarb", ID="Subject", TIME="time", AMT="dose", DV="conc", WT="Wt", APGAR="Apgar")
 
 
 def _quinidine() -> pd.DataFrame:
@@ -69,7 +67,7 @@ def _remifentanil() -> pd.DataFrame:
         HT="Ht", WT="Wt", LBM="LBM",
     )  # fmt: skip
     # The source cuts an infusion at every sample. Joined again, "the last dose" says nothing of sampling times.
-    starts = (table.ID != table.ID.shift()) | (table.RATE != table.RATE.shift())
+    starts = (table.ID.shift() != table.ID) | (table.RATE.shift() != table.RATE)
     table["AMT"] = table.AMT.groupby(starts.cumsum()).transform("sum")
     return _samples_then_doses(table, starts & (table.RATE > 0), ["AMT", "RATE"])
 
@@ -92,7 +90,8 @@ DATASETS = {
     ),
     "quinidine": Dataset(
         "quinidine", "measured", "routine monitoring of oral therapy, from Verme et al. (1992)",
-        ("h", "mg", "mg/L"), ("AGE", "HT", "WT", "RACE", "SMOKE", "ETHANOL", "HEART", "CREATININE", "GLYCO"), _quinidine,
+        ("h", "mg", "mg/L"), ("AGE", "HT", "WT", "RACE", "SMOKE", "ETHANOL", "HEART", "CREATININE", "GLYCO"),
+        _quinidine,
     ),
     "remifentanil": Dataset(
         "remifentanil", "measured", "densely sampled infusions, from Minto et al. (1997)",

@@ -113,9 +113,7 @@ class Cells:
             codes, texts = distinct_texts(self.table.cells[name])
             read = [np.nan if t in _NOTHING or t in self._missing else self._parse(t) for t in texts]
             if words is not None:
-                read = [
-                    words(text) if value is None else value for text, value in zip(texts, read, strict=True)
-                ]
+                read = [words(text) if value is None else value for text, value in zip(texts, read, strict=True)]
             values = np.array(read, dtype=float)[codes]
             unread = np.array([value is None for value in read])[codes]
             example = next((text for text, value in zip(texts, read, strict=True) if value is None), "")
@@ -157,9 +155,7 @@ class Cells:
                 "Say which is the decimal mark with the reading option decimal: '.' or decimal: ','."
             )
         if _ONE_MARK.fullmatch(example):
-            return (
-                f"'{example}' is not written like the file's other numbers. Use one decimal mark throughout."
-            )
+            return f"'{example}' is not written like the file's other numbers. Use one decimal mark throughout."
         return (
             f"'{example:.40}' is not a number. Correct it, or if it means that the value is missing, "
             "list it in the reading option missing."

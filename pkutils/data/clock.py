@@ -19,7 +19,10 @@ def read_times(cells: Cells, needs_time_of_day: Mask) -> tuple[Floats, str | Non
     """The times, and their kind: "dated" or "clock" (both in hours), or None for plain numbers."""
     names = [name for name in ("DATE", "TIME") if name in cells]
     if "TIME" in cells and cells.is_numeric("TIME"):
-        return cells.numbers("TIME"), None
+        times = cells.numbers("TIME")
+        if "date" in cells.table.headers["TIME"].lower():
+            cells.refuse(times > 0, "TIME", "a number where a date is meant. Format the cells as date and time.")
+        return times, None
     last = _texts(cells, names[-1])
     if last.str.contains(_DATE).any():
         return read_date_times(cells, names[-1], needs_time_of_day), "dated"
@@ -65,9 +68,7 @@ def _hours(cells: Cells, name: str, texts: pd.Series, needs_time_of_day: Mask) -
         iso = year.where(year.str.len() == 4, "20" + year) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
         texts = (iso + texts.str.replace(_DAY_AND_MONTH, "", regex=True)).fillna(texts)
     with warnings.catch_warnings(action="ignore"):
-        moments = pd.to_datetime(
-            texts.where(texts.str.contains(_DATE)), format="mixed", utc=True, errors="coerce"
-        )
+        moments = pd.to_datetime(texts.where(texts.str.contains(_DATE)), format="mixed", utc=True, errors="coerce")
     unread = filled & moments.isna().to_numpy()
     example = texts[unread].iloc[0] if unread.any() else ""
     cells.refuse(unread, name, f"'{example:.40}' is not a date and time. Write it as 2024-03-25 08:00.")
@@ -85,7 +86,5 @@ def _is_day_first(cells: Cells, name: str, first: pd.Series, second: pd.Series) 
             "the dates could be day/month or month/day. Say which with the reading option dayfirst: true or false.",
         )
     month = (second if chosen else first).astype(float)
-    cells.refuse(
-        (month > 12).to_numpy(), name, "a month above 12. Write day and month in one order throughout."
-    )
+    cells.refuse((month > 12).to_numpy(), name, "a month above 12. Write day and month in one order throughout.")
     return chosen

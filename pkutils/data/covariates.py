@@ -1,5 +1,6 @@
 """Covariate columns, and what is known of each at any row."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +14,10 @@ Value = float | str
 
 
 def label_of(value: object) -> str:
-    """A cell as text to compare by: 'Female ' equals 'female', and 2.0 equals '2'."""
+    """A cell as text to compare by: 'Female. ' equals 'female', and 2.0 equals '2'."""
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
-    return unicodedata.normalize("NFC", str(value)).strip().lower()
+    return re.sub(r"(?<=[a-z]{2})\.$|[\x00-\x08]", "", unicodedata.normalize("NFKC", str(value)).strip().lower())
 
 
 @dataclass(frozen=True, eq=False)

@@ -155,9 +155,7 @@ class Events:
         # The DataFrame constructor would take several times as long as solving a whole cohort.
         ids = self._sample_ids.copy()
         blocks = [(ids, np.array([0])), (np.array(list(numbers.values())), np.arange(1, len(names)))]
-        return create_dataframe_from_blocks(
-            blocks, pd.RangeIndex(len(self.samples)), _COLUMN_INDEXES[names].view()
-        )
+        return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(self.samples)), _COLUMN_INDEXES[names].view())
 
     @cached_property
     def _sample_ids(self) -> Any:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent
 
 from pkutils.errors import InputError

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from unicodedata import normalize
 
 from pkutils.errors import InputError, suggest
 
@@ -29,7 +30,7 @@ ALIASES = {
     "START": "startdate starttime regimenstart",
 }
 _ROLES = {name: role for role, names in ALIASES.items() for name in [role.lower(), *names.split()]}
-_BRACKETED_UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
+_BRACKETED_UNIT = re.compile(r"[(\[（]([^()\[\]]*)[)\]）]\s*$")
 
 
 @lru_cache(maxsize=1024)
@@ -39,7 +40,7 @@ def key(header: str) -> str:
     >>> key(" Patient ID"), key("#ID"), key("Conc (µg/L)")
     ('patientid', 'id', 'conc')
     """
-    return re.sub(r"[\W_]", "", _BRACKETED_UNIT.sub("", header)).casefold()
+    return re.sub(r"[\W_]", "", _BRACKETED_UNIT.sub("", normalize("NFKC", header))).casefold()
 
 
 def unit_of(header: str) -> str | None:
@@ -62,9 +63,7 @@ def assign_names(headers: list[str], renames: Mapping[str, str | None], source: 
         if header is None:
             continue
         if key(header) not in keys:
-            raise InputError(
-                f"{source} has no column '{header}' to read as {name}. {suggest(header, headers)}"
-            )
+            raise InputError(f"{source} has no column '{header}' to read as {name}. {suggest(header, headers)}")
         named[name] = headers.index(header) if header in headers else keys.index(key(header))
 
     for role in [role for role in ALIASES if role not in renames]:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from pkutils.data.schema import checking
 from pkutils.data.tables import Table, frame_table, read_table
 from pkutils.errors import InputError, suggest
 
-EventSource = Events | pd.DataFrame | str | PathLike[str]
+EventSource: TypeAlias = Events | pd.DataFrame | str | PathLike[str]
 
 
 def read_events(source: EventSource, **options: Any) -> Events:
@@ -45,14 +45,10 @@ def read_events(source: EventSource, **options: Any) -> Events:
     if isinstance(source, str) and source in DATASETS:
         return _builtin(source, settings)
     if not isinstance(source, str | PathLike):
-        raise InputError(
-            f"Give a file, a DataFrame or a dataset's name to read, not {type(source).__name__}."
-        )
+        raise InputError(f"Give a file, a DataFrame or a dataset's name to read, not {type(source).__name__}.")
     path = Path(source).expanduser()
     if not path.exists():
-        raise InputError(
-            f"There is no file '{source}', and no such built-in dataset. {suggest(source, DATASETS)}"
-        )
+        raise InputError(f"There is no file '{source}', and no such built-in dataset. {suggest(source, DATASETS)}")
     findings = Findings(path.name)
     return _events(read_table(path, settings, findings), settings, findings)
 
@@ -63,9 +59,7 @@ def _builtin(name: str, options: ReadOptions) -> Events:
         options = options.model_copy(update={"covariates": dataset.covariates})
     loaded = dataset.load()
     table = (
-        read_table(loaded, options, findings)
-        if isinstance(loaded, Path)
-        else frame_table(loaded, options, findings)
+        read_table(loaded, options, findings) if isinstance(loaded, Path) else frame_table(loaded, options, findings)
     )
     events = _events(table, options, findings)
     source = replace(events.source, kind=dataset.kind, drug=dataset.drug, credit=dataset.credit)
@@ -104,9 +98,10 @@ def _rows_to_keep(cells: Cells) -> Mask:
     keep = ~cells.empty("ID")
     if not keep.all():
         keep = ~np.logical_and.reduce([cells.empty(name) for name in table.headers])
-    by_key = {key(header): name for name, header in table.headers.items()} | {
-        key(n): n for n in table.headers
-    }
+    by_key = {key(header): name for name, header in table.headers.items()} | {key(n): n for n in table.headers}
+    totals = cells.matches("ID", ["total", "totals", "sum", "mean", "average"])
+    note(table.lines[totals], "Summary rows left out")
+    keep &= ~totals
     if "c" in by_key:
         remark = cells.matches(by_key["c"], ["C"])
         note(table.lines[remark], "Comment rows left out")
@@ -128,9 +123,7 @@ def _other_endpoints(cells: Cells, keep: Mask) -> Mask:
         if chosen is not None:
             raise InputError(f"{cells.findings.source} has no DVID column to choose the endpoint by.")
         return np.zeros(len(keep), bool)
-    observes = (
-        keep & ~cells.empty("DVID") & ~cells.empty("DV") & (cells.empty("AMT") | cells.matches("AMT", [0]))
-    )
+    observes = keep & ~cells.empty("DVID") & ~cells.empty("DV") & (cells.empty("AMT") | cells.matches("AMT", [0]))
     if "EVID" in cells:
         observes &= cells.matches("EVID", [0])
     codes, texts = distinct_texts(cells.table.cells["DVID"])

@@ -1,13 +1,17 @@
 """What dosing records mean, by NONMEM's conventions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from pkutils.arrays import Integers, Records
 from pkutils.data.cells import YES_NO, Cells
 from pkutils.data.clock import read_times
+from pkutils.data.headers import unit_of
 from pkutils.data.regimens import doses_from_regimens, is_regimen_sheet
 from pkutils.data.rows import MODEL_DURATION, RECORD, starts_of_runs
+from pkutils.data.units import conversion
 from pkutils.errors import InputError
 
 MAX_ADDL = 100_000
@@ -49,7 +53,7 @@ def _read_rows(cells: Cells, patient: Integers) -> pd.DataFrame:
     level, censoring = cells.levels()
     placeholder = 1.0 if cells.options.log_dv else 0.0
     plain = {"amount": "AMT", "rate": "RATE", "duration": "DUR", "additional": "ADDL", "ignored": "MDV"}
-    columns = {name: np.nan_to_num(cells.numbers(role)) for name, role in plain.items()}
+    columns: dict[str, Any] = {name: np.nan_to_num(cells.numbers(role)) for name, role in plain.items()}
     columns |= {
         "steady": np.nan_to_num(cells.numbers("SS", YES_NO.get)),
         "compartment": np.nan_to_num(cells.numbers("CMT", _COMPARTMENTS.get)),
@@ -69,9 +73,7 @@ def _read_rows(cells: Cells, patient: Integers) -> pd.DataFrame:
 
 
 def _refuse(cells: Cells, rows: pd.DataFrame, wrong: pd.Series, role: str, message: str) -> None:
-    cells.findings.refuse(
-        rows.line.to_numpy()[np.asarray(wrong)], cells.table.headers.get(role, role), message
-    )
+    cells.findings.refuse(rows.line.to_numpy()[np.asarray(wrong)], cells.table.headers.get(role, role), message)
 
 
 def _split_troughs_from_doses(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
@@ -124,9 +126,10 @@ def _check_doses(cells: Cells, rows: pd.DataFrame) -> None:
     doses = rows[rows.evid.isin((DOSE, RESET_AND_DOSE))]
     constant = (doses.steady > 0) & (doses.amount == 0) & (doses.rate > 0)
     recurs = (doses.additional > 0) | (doses.steady > 0)
-    states_units = any("(" in header or "[" in header for header in cells.table.headers.values())
-    disagree = (doses.rate > 0) & (doses.duration > 0) & ~constant & (not states_units)
-    disagree &= ~np.isclose(doses.rate * doses.duration, doses.amount, rtol=0.02)
+    disagree = (doses.rate > 0) & (doses.duration > 0) & ~constant
+    disagree &= ~np.isclose(
+        doses.rate * doses.duration * _rate_times_duration_to_amount(cells), doses.amount, rtol=0.02
+    )
     checks = [
         (
             doses.rate == -1,
@@ -165,6 +168,13 @@ def _check_doses(cells: Cells, rows: pd.DataFrame) -> None:
     ]
     for wrong, role, message in checks:
         _refuse(cells, doses, wrong, role, message)
+
+
+def _rate_times_duration_to_amount(cells: Cells) -> float:
+    time, amount, rate, duration = (unit_of(cells.table.headers.get(n, "")) for n in ("TIME", "AMT", "RATE", "DUR"))
+    mass, _, per = (rate or "").partition("/")
+    per = per or time or "h"
+    return (conversion(duration or time or per, per) or 1.0) * (conversion(mass, amount or mass) or 1.0)
 
 
 def _check_levels(cells: Cells, rows: pd.DataFrame) -> None:

@@ -52,12 +52,8 @@ def doses_from_regimens(cells: Cells, rows: pd.DataFrame, clock: str | None) -> 
     cells.refuse(~(rows.amount.to_numpy() > 0), "AMT", "no dose on a regimen sheet. Add it.")
     cells.refuse(~(interval > 0), "II", "no frequency. Write the hours between doses, 'q12h' or 'bid'.")
     cells.refuse(~(since >= 0), "TAD", "no time since the last dose. Add it.")
-    cells.refuse(
-        ~steady & np.isnan(start), "SS", "neither at steady state (SS 1) nor with a START and TIME. Add one."
-    )
-    cells.refuse(
-        ~steady & (start > last + interval / 2), "START", "after the last dose. Correct START or TAD."
-    )
+    cells.refuse(~steady & np.isnan(start), "SS", "neither at steady state (SS 1) nor with a START and TIME. Add one.")
+    cells.refuse(~steady & (start > last + interval / 2), "START", "after the last dose. Correct START or TAD.")
     cells.findings.stop_at_problems()
     cells.findings.note(cells.table.lines, "Rows read as a regimen with its level")
 
@@ -68,9 +64,7 @@ def doses_from_regimens(cells: Cells, rows: pd.DataFrame, clock: str | None) -> 
     if not timed:
         return pd.concat([doses, samples]).sort_index(kind="stable")
     doses = _dose_history(doses, steady, start)
-    return (
-        pd.concat([doses, samples]).sort_index(kind="stable").sort_values(["patient", "time"], kind="stable")
-    )
+    return pd.concat([doses, samples]).sort_index(kind="stable").sort_values(["patient", "time"], kind="stable")
 
 
 def _dose_history(doses: pd.DataFrame, steady: Mask, start: Floats) -> pd.DataFrame:

@@ -151,14 +151,9 @@ def _workbook_table(content: bytes, options: ReadOptions, findings: Findings) ->
         if options.sheet not in sheets:
             raise InputError(f"{source} has no sheet '{options.sheet}'. {suggest(options.sheet, sheets)}")
         sheets = {options.sheet: sheets[options.sheet]}
-    tops = {
-        name: [[str(c).strip() for c in row] for row in s.head(_TOP_ROWS).to_numpy()]
-        for name, s in sheets.items()
-    }
+    tops = {name: [[str(c).strip() for c in row] for row in s.head(_TOP_ROWS).to_numpy()] for name, s in sheets.items()}
     found = {name: at for name, top in tops.items() if (at := _find_header(top, options)) is not None}
-    found = {
-        name: at for name, at in found.items() if count_roles(tops[name][at], options.columns) > 2
-    } or found
+    found = {name: at for name, at in found.items() if count_roles(tops[name][at], options.columns) > 2} or found
     if not found:
         raise _no_header(source)
     if len(found) > 1:

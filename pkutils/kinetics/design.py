@@ -37,17 +37,13 @@ def designs(model: Model, events: Events) -> list[Design]:
     first, regime = np.flatnonzero(opens), np.cumsum(opens) - 1
     matrix = np.empty((len(first), len(model.effects)))
     for position, effect in enumerate(model.effects):
-        matrix[:, position] = _recorded_terms(
-            effect, events, histories[effect.covariate].filled[first], first
-        )
+        matrix[:, position] = _recorded_terms(effect, events, histories[effect.covariate].filled[first], first)
     if all(past.known.all() for past in histories.values()):
         return [Design(matrix, regime, first, None)]
 
     typical = np.array([_typical_term(model, effect, events) for effect in model.effects])
     matrix = np.where(np.isnan(matrix), typical, matrix)
-    known = np.column_stack(
-        [histories[effect.covariate].known[events.sample_rows] for effect in model.effects]
-    )
+    known = np.column_stack([histories[effect.covariate].known[events.sample_rows] for effect in model.effects])
     patterns, of_sample = np.unique(known, axis=0, return_inverse=True)
     return [
         Design(np.where(pattern, matrix, typical), regime, first, of_sample.ravel() == number)
@@ -61,9 +57,7 @@ def typical_values(model: Model, events: Events) -> dict[str, Value]:
     for effect in model.effects:
         value = events.typical(effect.covariate)
         if value is not None:
-            found[effect.covariate] = (
-                value if isinstance(value, str) else value * _unit_factor(effect, events)
-            )
+            found[effect.covariate] = value if isinstance(value, str) else value * _unit_factor(effect, events)
     return found
 
 
@@ -72,8 +66,10 @@ def _terms(effect: Effect, column: Covariate, values: Floats) -> Floats:
         return np.log(values / effect.reference) if effect.form == "power" else values - effect.reference
     if effect.level is not None:
         applies = values == column.code(effect.level)
+    elif effect.below is not None:
+        applies = values < effect.below
     else:
-        applies = values < effect.below if effect.below is not None else values > effect.above
+        applies = values > (effect.above or 0.0)
     return np.where(np.isnan(values), np.nan, applies)
 
 

@@ -30,6 +30,3 @@ def fit(
             "method='least-squares' to fit the typical values alone."
         )
     return fit_least_squares(model, events, residuals, starts)
-
-
-__all__ = ["Fit", "fit"]

@@ -81,11 +81,7 @@ class FixedEffects:
                 (-np.inf if item.lower is None else item.lower),
                 (np.inf if item.upper is None else item.upper),
             )
-            return (
-                item
-                if item.fixed
-                else item.model_copy(update={"value": min(max(next(numbers), lower), upper)})
-            )
+            return item if item.fixed else item.model_copy(update={"value": min(max(next(numbers), lower), upper)})
 
         return model.replace(
             parameters={name: moved(parameter) for name, parameter in model.parameters.items()},

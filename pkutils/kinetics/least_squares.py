@@ -36,7 +36,10 @@ def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log"
     free, levels = FixedEffects(predictor), events.levels[used]
 
     floor = EPSILON * np.median(levels)
-    transform = (lambda c: np.log(c + floor)) if residuals == "log" else (lambda c: c)
+
+    def transform(concentrations: Floats) -> Floats:
+        return np.log(concentrations + floor) if residuals == "log" else concentrations
+
     observed = transform(levels)
 
     def misfit(x: Floats) -> Floats:
@@ -48,6 +51,7 @@ def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log"
                 "The model's starting values give no finite prediction. Check its effects and their units."
             )
         x, converged = _best_of_starts(misfit, free, starts) if free.names else (free.start, True)
+    x = np.where(x - free.lower < 1e-9, free.lower, x)  # the optimiser only ever nears a bound
     objective = float((misfit(x) ** 2).sum())
     fitted = free.model(x)
     if not model.random:
@@ -58,9 +62,7 @@ def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log"
         "censored": events.level_count - int(measured.sum()),
         "at 0 or before any dose": int(measured.sum() - used.sum()),
     }
-    return Fit(
-        fitted, "least-squares", objective, converged, free.on_bounds(x), off_scale, len(levels), left_out
-    )
+    return Fit(fitted, "least-squares", objective, converged, free.on_bounds(x), off_scale, len(levels), left_out)
 
 
 def require_levels(events: Events, usable: int, model: Model) -> None:
@@ -72,17 +74,13 @@ def require_levels(events: Events, usable: int, model: Model) -> None:
         )
 
 
-def _best_of_starts(
-    misfit: Callable[[Floats], Floats], free: FixedEffects, starts: int
-) -> tuple[Floats, bool]:
+def _best_of_starts(misfit: Callable[[Floats], Floats], free: FixedEffects, starts: int) -> tuple[Floats, bool]:
     def jacobian(x: Floats) -> Floats:
         here = misfit(x)
         return np.array([misfit(x + step) - here for step in _STEP * np.eye(len(x))]).T / _STEP
 
     def descend(start: Floats) -> Any:
-        return least_squares(
-            misfit, start, jacobian, (free.lower, free.upper), ftol=1e-7, max_nfev=60 * len(start)
-        )
+        return least_squares(misfit, start, jacobian, (free.lower, free.upper), ftol=1e-7, max_nfev=60 * len(start))
 
     best = descend(free.start)
     if best.success and not free.on_bounds(best.x) and np.abs(best.x - free.start).max() < np.log(3):

@@ -39,9 +39,7 @@ class Estimable(Schema):
         lower = -np.inf if self.lower is None else self.lower
         upper = np.inf if self.upper is None else self.upper
         if not lower <= self.value <= upper or (lower == upper and not self.fixed):
-            raise ValueError(
-                f"the value {self.value:g} must lie between lower and upper, and those must differ."
-            )
+            raise ValueError(f"the value {self.value:g} must lie between lower and upper, and those must differ.")
         return self
 
 
@@ -78,9 +76,7 @@ class Effect(Estimable):
         conditions = sum(condition is not None for condition in (self.level, self.below, self.above))
         if self.form == "factor":
             if conditions != 1 or self.reference is not None or self.value <= 0:
-                raise ValueError(
-                    "a factor takes a positive value, one of level, below or above, and no reference."
-                )
+                raise ValueError("a factor takes a positive value, one of level, below or above, and no reference.")
         elif conditions or self.reference is None:
             raise ValueError(f"the form {self.form} takes a reference, and no level, below or above.")
         elif self.form == "power" and self.reference <= 0:
@@ -139,9 +135,7 @@ class ReadOnly(dict[str, Any]):
     """A dict that cannot be changed, so that a model cannot. Unlike a MappingProxyType, it can be copied."""
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> Any:
-        raise TypeError(
-            "A model cannot be changed. Make a new one with model.replace() or model.with_parameter()."
-        )
+        raise TypeError("A model cannot be changed. Make a new one with model.replace() or model.with_parameter().")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
@@ -182,9 +176,7 @@ class Model(Schema):
         needed = [*DISPOSITION[: 2 * self.compartments], *(["KA"] if self.route == "oral" else [])]
         structure = f"an {self.route} model with {self.compartments} compartment(s)"
         problems = [
-            f"The parameter {name} is missing: {structure} needs it."
-            for name in needed
-            if name not in self.parameters
+            f"The parameter {name} is missing: {structure} needs it." for name in needed if name not in self.parameters
         ]
         for name, parameter in self.parameters.items():
             if name not in NEUTRAL:
@@ -201,14 +193,13 @@ class Model(Schema):
 
     def _reference_problems(self) -> list[str]:
         problems = [
-            f"An effect acts on '{effect.parameter}', which is not a parameter. {suggest(effect.parameter, self.parameters)}"
+            f"An effect acts on '{effect.parameter}', which is not a parameter. "
+            f"{suggest(effect.parameter, self.parameters)}"
             for effect in self.effects
             if effect.parameter not in self.parameters
         ]
         names = [effect.name for effect in self.effects]
-        problems += [
-            f"The effect of {name} is given twice. Keep one." for name in set(names) if names.count(name) > 1
-        ]
+        problems += [f"The effect of {name} is given twice. Keep one." for name in set(names) if names.count(name) > 1]
         pairs = [frozenset(correlation.between) for correlation in self.correlations]
         if any(len(pair & set(self.random)) != 2 for pair in pairs) or len(set(pairs)) < len(pairs):
             problems.append("Give each correlation once, between two parameters that have an omega.")
@@ -282,8 +273,6 @@ def read_model(source: ModelSource) -> Model:
     builtin = builtin_models()
     path = builtin.get(source, Path(source).expanduser()) if isinstance(source, str) else Path(source)
     if not path.exists():
-        raise InputError(
-            f"There is no model file '{source}', and no such built-in model. {suggest(source, builtin)}"
-        )
+        raise InputError(f"There is no model file '{source}', and no such built-in model. {suggest(source, builtin)}")
     with checking(path.name):
         return Model.model_validate(read_yaml(path))

@@ -39,9 +39,9 @@ def predict_by_solve_ivp(predictor: Predictor, method: str = "RK45", tolerance: 
 
     def left_from_past(given: Floats, duration: float, age: float, period: float) -> Floats:
         if duration == schedule.FOREVER:
-            return np.linalg.lstsq(-rates, given)[0]
+            return np.linalg.pinv(-rates) @ given
         left = integrate(integrate(0 * given, given, duration) if duration else given, 0 * given, age)
-        return np.linalg.lstsq(unit - expm(rates * period), left)[0] if period else left
+        return np.linalg.pinv(unit - expm(rates * period)) @ left if period else left
 
     for design in predictor.designs:
         parameters = predictor.parameters(design)

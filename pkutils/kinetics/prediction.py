@@ -45,9 +45,7 @@ class Predictor:
         self.model, self.events = model, conform(events, model)
         route = DEPOT if model.route == "oral" else CENTRAL
         named = {"depot": DEPOT, "central": CENTRAL, None: route}
-        lag, f, dur = (
-            named[model.parameters[n].into if n in model.parameters else None] for n in ("LAG", "F", "DUR")
-        )
+        lag, f, dur = (named[model.parameters[n].into if n in model.parameters else None] for n in ("LAG", "F", "DUR"))
         self.reach = (lag, f, dur)
         self.target = _targets(model, self.events)
         self.moments = _with_modelled_durations(model, self.events, self.target, dur)
@@ -95,9 +93,7 @@ class Predictor:
             for room in (usual, 4 * usual, 16 * usual + _MAX_OVERLAPPING_STEPS):
                 steps = np.empty(room, STEP)
                 backward = self.model.carry == "backward"
-                count = schedule(
-                    self.moments, design.regime, self.target, parameters, self.reach, backward, steps
-                )
+                count = schedule(self.moments, design.regime, self.target, parameters, self.reach, backward, steps)
                 if count != OUT_OF_ROOM:
                     break
             else:
@@ -133,10 +129,14 @@ def _targets(model: Model, events: Events) -> Integers:
         rows = rows & (stated != 0)
         if model.route == "oral":
             wrong = rows & (stated != allowed) & (stated != 2)
-            why = f"not a compartment for a {kind} in an oral model. Write 1 for the depot and 2 for central, {otherwise}"
+            why = (
+                f"not a compartment for a {kind} in an oral model. Write 1 for the depot and 2 for central, {otherwise}"
+            )
         else:
             wrong = rows & (stated != stated[rows.argmax()])
-            why = f"a second {kind} compartment, but an iv model has one. Use an oral model, filter the rows, {otherwise}"
+            why = (
+                f"a second {kind} compartment, but an iv model has one. Use an oral model, filter the rows, {otherwise}"
+            )
         findings.refuse(records["line"][wrong], column, why)
     findings.stop_at_problems()
     return np.where((stated == 2) | (model.route == "iv"), CENTRAL, DEPOT)
@@ -150,7 +150,8 @@ def _with_modelled_durations(model: Model, events: Events, target: Integers, rea
         findings.refuse(
             events.records["line"][asks & ((target != reach) | ("DUR" not in model.parameters))],
             events.source.headers.get("RATE", "RATE"),
-            "-2 asks for the model's DUR, but it has none for this compartment. Add DUR to the model, or give the rate.",
+            "-2 asks for the model's DUR, but it has none for this compartment. Add DUR to the model, or "
+            "give the rate.",
         )
         findings.stop_at_problems()
     if "DUR" not in model.parameters or {"RATE", "DUR"} & set(events.source.headers):

@@ -24,17 +24,13 @@ class Fit:
     @property
     def troubles(self) -> list[str]:
         """What is wrong, each as the end of a sentence that begins "the fit"."""
-        found = ["did not converge"] * (not self.converged) + [
-            f"ended on a bound for {n}" for n in self.on_bounds
-        ]
+        found = ["did not converge"] * (not self.converged) + [f"ended on a bound for {n}" for n in self.on_bounds]
         return found + ["is off by a constant factor"] * bool(self.scale_error)
 
     @property
     def warnings(self) -> list[str]:
         """What is wrong, and what to do about it."""
-        found = ["The fit did not converge. Try other starting values or a simpler model."] * (
-            not self.converged
-        )
+        found = ["The fit did not converge. Try other starting values or a simpler model."] * (not self.converged)
         if self.on_bounds:
             found.append(
                 f"The fit ended on a bound for {', '.join(self.on_bounds)}, so the data did not set that value."
@@ -45,9 +41,7 @@ class Fit:
     def status(self) -> str:
         """The outcome in plain words."""
         opening = [f"The {self.method} fit converged on {self.levels_used:,} levels."] * self.converged
-        left_out = [
-            f"Levels left out, {reason}: {count:,}." for reason, count in self.left_out.items() if count
-        ]
+        left_out = [f"Levels left out, {reason}: {count:,}." for reason, count in self.left_out.items() if count]
         return " ".join([*opening, *self.warnings, *left_out])
 
 

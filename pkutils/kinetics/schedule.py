@@ -97,9 +97,7 @@ def schedule(
             delay = lag - earlier * interval
             if delay < 0 and duration > 0:
                 count = _insert_past(steps, count, floor, now, into, size, -delay, 0.0, 0.0)
-            count = _insert(
-                steps, count, floor, now + max(delay, 0.0), START if duration > 0 else BOLUS, into, size
-            )
+            count = _insert(steps, count, floor, now + max(delay, 0.0), START if duration > 0 else BOLUS, into, size)
             if duration > 0:
                 count = _insert(steps, count, floor, now + max(delay + duration, 0.0), STOP, into, size)
     return count

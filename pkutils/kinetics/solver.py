@@ -125,9 +125,7 @@ def solve(steps: Records, parameters: Floats, scale: float, concentrations: Floa
         if action == SWITCH:
             row = step["index"]
             v, v2, v3 = parameters[row, 1], parameters[row, 3], parameters[row, 5]
-            rates, new_basis = decompose(
-                parameters[row, 0], v, parameters[row, 2], v2, parameters[row, 4], v3
-            )
+            rates, new_basis = decompose(parameters[row, 0], v, parameters[row, 2], v2, parameters[row, 4], v3)
             ratios = (1.0, v / v2, v / v3)
             if dot(modes, modes) != 0:
                 modes = change_basis(modes, basis, volume_ratios, new_basis, ratios)
@@ -145,7 +143,5 @@ def solve(steps: Records, parameters: Floats, scale: float, concentrations: Floa
             running -= 1  # counted, so that rounding leaves no trickle once all have stopped
             to_depot, to_central = (to_depot - oral, to_central - direct) if running else (0.0, 0.0)
         elif action == PAST:
-            in_depot, in_modes = _past(
-                rates, share, ka, oral, direct, step["duration"], step["age"], step["period"]
-            )
+            in_depot, in_modes = _past(rates, share, ka, oral, direct, step["duration"], step["age"], step["period"])
             depot, modes = depot + in_depot, mix(1.0, modes, 1.0, in_modes)

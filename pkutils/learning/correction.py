@@ -26,15 +26,11 @@ class RadialBasis:
         distinct = len(np.unique(features @ np.sqrt(np.arange(2, features.shape[1] + 2)))) if centres else 0
         if distinct > 1:
             with warnings.catch_warnings(action="ignore"):  # a centre that loses its rows just stays put
-                self.centres = kmeans2(
-                    features, min(centres, distinct), minit="++", rng=seed, check_finite=False
-                )[0]
-            self.width = float(np.median(cdist(features, self.centres))) or 1.0
+                self.centres = kmeans2(features, min(centres, distinct), minit="++", rng=seed, check_finite=False)[0]
+            self.width = max(float(np.median(cdist(features, self.centres))), 1e-6)
 
     def __call__(self, features: Floats) -> Floats:
-        return np.hstack(
-            [features, np.exp(-cdist(features, self.centres, "sqeuclidean") / (2 * self.width**2))]
-        )
+        return np.hstack([features, np.exp(-cdist(features, self.centres, "sqeuclidean") / (2 * self.width**2))])
 
 
 def transformed_target(residuals: Floats, alpha: float | None, clip: float) -> Floats:
@@ -92,9 +88,7 @@ class BoundedCorrection(RegressorMixin, BaseEstimator):
         target = transformed_target(residuals, self.alpha, self.clip)
         weights, intercept = ridge_path(self.basis_(features), target[:, None], [self.ridge])
         self.coef_, self.intercept_ = weights[0, :, 0], float(intercept[0, 0])
-        self.clipped_share_ = (
-            0.0 if self.alpha is None else float(np.mean(np.abs(residuals) > self.clip * self.alpha))
-        )
+        self.clipped_share_ = 0.0 if self.alpha is None else float(np.mean(np.abs(residuals) > self.clip * self.alpha))
         return self
 
     def unbounded(self, features: Floats) -> Floats:

@@ -17,13 +17,9 @@ class Features:
     becomes an indicator for each label but the commonest.
     """
 
-    def __init__(
-        self, training: Events, log_prediction: Floats, used: Mask, covariates: tuple[str, ...]
-    ) -> None:
+    def __init__(self, training: Events, log_prediction: Floats, used: Mask, covariates: tuple[str, ...]) -> None:
         named = {key(name): name for name in covariates}.values()
-        self._typical: dict[str, Value] = {
-            n: value for n in named if (value := training.typical(n)) is not None
-        }
+        self._typical: dict[str, Value] = {n: value for n in named if (value := training.typical(n)) is not None}
         self._labels = {name: self._other_labels(training, name, used) for name in self._typical}
         self.names = ["log prediction", "time", "time after dose", "last dose"]
         for name, labels in self._labels.items():

@@ -41,9 +41,7 @@ def understood(events: Events, model: Model | None = None) -> str:
         meanings.setdefault(column.name, kind if column.name in used else unused)
     width = max(map(len, meanings))
 
-    lines = [
-        f"{source.name}{'' if source.kind == 'supplied' else f' ({source.kind})'}: {description.size(events)}."
-    ]
+    lines = [f"{source.name}{'' if source.kind == 'supplied' else f' ({source.kind})'}: {description.size(events)}."]
     lines += ["", "Columns", *(f"  {header:{width}}  {meaning}" for header, meaning in meanings.items())]
     if events.units:
         lines += ["", "Units: " + ", ".join(f"{role} in {unit}" for role, unit in events.units.items()) + "."]

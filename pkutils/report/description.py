@@ -36,12 +36,8 @@ def notes(events: Events, covariates: tuple[str, ...] = ()) -> list[Note]:
     """All that reading did to rows, and the levels and covariates that need care."""
     findings, samples = Findings(events.source.name, notes=list(events.source.notes)), events.samples
     undosed = ~events.last_doses["is_dose"]
-    findings.note(
-        samples["line"][np.isnan(samples["level"])], "Samples without a level, predicted but not scored"
-    )
-    findings.note(
-        samples["line"][samples["censoring"] != 0], "Censored levels, left out of least squares and metrics"
-    )
+    findings.note(samples["line"][np.isnan(samples["level"])], "Samples without a level, predicted but not scored")
+    findings.note(samples["line"][samples["censoring"] != 0], "Censored levels, left out of least squares and metrics")
     findings.note(
         samples["line"][(events.levels == 0) | (undosed & (events.levels > 0))],
         "Levels of 0 or before any dose, left out of log-scale fits",
@@ -63,9 +59,7 @@ def data(events: Events, model: Model | None = None) -> str:
     """The paragraph that introduces a chapter's data."""
     source = events.source
     name = f"**{plain(source.drug[0].upper() + source.drug[1:] if source.drug else source.name)}**"
-    text = f"{name}: {size(events)}" + (
-        f", {source.credit}." if source.kind == "simulated" and source.credit else "."
-    )
+    text = f"{name}: {size(events)}" + (f", {source.credit}." if source.kind == "simulated" and source.credit else ".")
     if source.kind == "measured":
         text += f" These are real patients: {source.credit}."
     if source.kind == "simulated":
@@ -81,9 +75,7 @@ def covariate_table(events: Events, model: Model | None = None) -> pd.DataFrame:
     rows = {
         "Levels per patient": _spread(per_patient[events.patients]),
         _with_unit("Level", events.units.get("DV")): _spread(levels),
-        _with_unit("Dose", events.units.get("AMT")): _spread(
-            events.records["amount"][events.records["is_dose"]]
-        ),
+        _with_unit("Dose", events.units.get("AMT")): _spread(events.records["amount"][events.records["is_dose"]]),
     }
     for name in events.covariates + (model.covariates if model else ()):
         column, values = events.column(name), events.history(name).filled[first]
@@ -92,9 +84,7 @@ def covariate_table(events: Events, model: Model | None = None) -> pd.DataFrame:
             rows[column.name] = _spread(values)
         else:
             shares = pd.Series(np.array(column.labels)[values.astype(int)]).value_counts(normalize=True)
-            rows[column.name] = ", ".join(
-                f"{label} {percent(share)}" for label, share in shares.head(4).items()
-            )
+            rows[column.name] = ", ".join(f"{label} {percent(share)}" for label, share in shares.head(4).items())
     return pd.DataFrame({"Quantity": list(rows), "Median (range), or shares": list(rows.values())})
 
 
@@ -106,12 +96,7 @@ def candidate_covariates(events: Events) -> list[str]:
     )
     candidates = []
     for key, column in events.columns.items():
-        if (
-            column.problem
-            or column.name in used
-            or key == "occ"
-            or any(word in key for word in _LIKELY_THE_ANSWER)
-        ):
+        if column.problem or column.name in used or key == "occ" or any(word in key for word in _LIKELY_THE_ANSWER):
             continue
         past = events.history(column.name)
         distinct = len(np.unique(past.filled[~np.isnan(past.filled)]))
@@ -127,9 +112,7 @@ def structure(model: Model) -> str:
         "first-order absorption" if model.route == "oral" else "intravenous doses",
     ]
     parts += [
-        text
-        for name, text in {"LAG": "a lag time", "C0": "an additive offset"}.items()
-        if name in model.parameters
+        text for name, text in {"LAG": "a lag time", "C0": "an additive offset"}.items() if name in model.parameters
     ]
     effects = f", with effects of {listing(map(plain, model.covariates))}" if model.covariates else ""
     return f"The model has {listing(parts)}{effects}."
@@ -161,9 +144,7 @@ def _parameter_unit(model: Model, name: str) -> str | None:
 
 def _effect_name(effect: Effect) -> str:
     kind = {"power": "exponent", "exponential": "slope", "factor": "factor"}[effect.form]
-    return f"{effect.name}, {kind}" + (
-        f" (reference {effect.reference:g})" if effect.reference is not None else ""
-    )
+    return f"{effect.name}, {kind}" + (f" (reference {effect.reference:g})" if effect.reference is not None else "")
 
 
 def _with_unit(name: str, unit: str | None) -> str:
@@ -174,7 +155,6 @@ def _spread(values: Any) -> str:
     if not len(values):
         return "none"
     low, middle, high = (
-        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-        for value in np.quantile(values, [0, 0.5, 1])
+        f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" for value in np.quantile(values, [0, 0.5, 1])
     )
     return f"{middle} ({low} to {high})"

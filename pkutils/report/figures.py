@@ -19,17 +19,13 @@ def levels(events: Events) -> Figure:
     """Every positive level against time after dose."""
     figure, (axes,) = panels(height=2.5)
     shown = (events.levels > 0) & events.last_doses["is_dose"]
-    axes.scatter(
-        events.time_after_dose[shown], events.levels[shown], color=INK, s=12, alpha=0.45, linewidths=0
-    )
+    axes.scatter(events.time_after_dose[shown], events.levels[shown], color=INK, s=12, alpha=0.45, linewidths=0)
     axes.set(xlabel=f"Time after dose ({events.units.get('TIME', 'h')})", ylabel=f"Level ({unit(events)})")
     log_scale(axes)
     return figure
 
 
-def profiles(
-    events: Events, drawn: Sequence[Profile], title: Callable[[int], str], time: str = "Time"
-) -> Figure:
+def profiles(events: Events, drawn: Sequence[Profile], title: Callable[[int], str], time: str = "Time") -> Figure:
     """A panel for each profile. A curve named "method: note" is dashed, in its method's colour."""
     figure, grid = panels(len(drawn), height=2.1 if len(drawn) > 3 else 2.5)
     wide_range = any(p.levels.max() > 40 * p.levels[p.levels > 0].min(initial=np.inf) for p in drawn)
@@ -37,9 +33,7 @@ def profiles(
         for name, curve in profile.curves.items():
             method, _, note = name.partition(": ")
             text = f"{label(method)}, {note}" if note else label(method)
-            axes.plot(
-                profile.times, curve, "--" if note else "-", color=colour(method), label=text, linewidth=1.3
-            )
+            axes.plot(profile.times, curve, "--" if note else "-", color=colour(method), label=text, linewidth=1.3)
         axes.plot(profile.sample_times, profile.levels, "o", color=INK, mfc="white", ms=4, label="Level")
         axes.set_title(title(profile.patient))
         axes.locator_params(axis="x", nbins=4)
@@ -54,16 +48,12 @@ def profiles(
     return figure
 
 
-def identity_panel(
-    axes: Axes, predicted: Floats, observed: Floats, shade: str, limits: tuple[float, float]
-) -> None:
+def identity_panel(axes: Axes, predicted: Floats, observed: Floats, shade: str, limits: tuple[float, float]) -> None:
     """Observed against predicted on log axes. A prediction beyond the axes is drawn at their edge."""
     line = np.array(limits)
     axes.fill_between(line, line / 2, line * 2, color="#f1f1f1", linewidth=0)
     axes.plot(line, line, color=FAINT, linewidth=1)
-    axes.scatter(
-        np.clip(predicted, *limits), observed, color=shade, clip_on=False, s=10, alpha=0.5, linewidths=0
-    )
+    axes.scatter(np.clip(predicted, *limits), observed, color=shade, clip_on=False, s=10, alpha=0.5, linewidths=0)
     axes.set(xlim=limits, ylim=limits, box_aspect=1)
     axes.grid(False)
     log_scale(axes, "xy")
@@ -74,9 +64,7 @@ def observed_against_predicted(events: Events, predictions: dict[str, Floats]) -
     observed = events.levels[shown]
     figure, grid = panels(len(predictions), 4, 1.9 if len(predictions) > 3 else 2.5, sharey=True)
     for axes, (method, predicted) in zip(grid, predictions.items(), strict=True):
-        identity_panel(
-            axes, predicted[shown], observed, colour(method), (observed.min() / 1.5, observed.max() * 1.5)
-        )
+        identity_panel(axes, predicted[shown], observed, colour(method), (observed.min() / 1.5, observed.max() * 1.5))
         axes.set_title(label(method))
     figure.supxlabel(f"Predicted ({unit(events)})")
     figure.supylabel(f"Observed ({unit(events)})")
@@ -101,9 +89,7 @@ def bound(z: Floats, residuals: Floats, alpha: float) -> Figure:
     figure, (axes,) = panels(height=2.6)
     reach = max(2.5, np.abs(z).max())
     line = np.linspace(-reach, reach, 200)
-    axes.axhspan(
-        -alpha, alpha, color=colour("constrained"), alpha=0.1, linewidth=0, label=f"Within ±α = {alpha:g}"
-    )
+    axes.axhspan(-alpha, alpha, color=colour("constrained"), alpha=0.1, linewidth=0, label=f"Within ±α = {alpha:g}")
     axes.scatter(z, residuals, color=INK, label="Residual r", s=10, alpha=0.4, linewidths=0)
     axes.plot(line, alpha * np.tanh(line), color=colour("constrained"), label="Correction δ = α·tanh(z)")
     axes.set(xlabel="z(x), the learned score", ylabel="log(level / mechanistic)")
@@ -117,12 +103,8 @@ def candidates(events: Events, hybrids: Sequence[Hybrid]) -> Figure:
     ticks: list[str] = []
     for hybrid in hybrids:
         for alpha in hybrid.alphas:
-            errors = [
-                e for e, (*_, own) in zip(hybrid.inner_mae, hybrid.candidates, strict=True) if own == alpha
-            ]
-            axes.scatter(
-                len(ticks) + np.linspace(-0.25, 0.25, len(errors)), errors, color=colour(hybrid.name), s=16
-            )
+            errors = [e for e, (*_, own) in zip(hybrid.inner_mae, hybrid.candidates, strict=True) if own == alpha]
+            axes.scatter(len(ticks) + np.linspace(-0.25, 0.25, len(errors)), errors, color=colour(hybrid.name), s=16)
             ticks.append("no bound" if alpha is None else f"α = {alpha:g}")
     axes.set_xticks(range(len(ticks)), ticks)
     axes.set_ylabel(f"Inner MAE ({unit(events)})")
@@ -136,9 +118,7 @@ def sensitivity(changes: pd.DataFrame) -> Figure:
     positions = np.arange(len(changes))
     for offset, (method, column) in zip((-0.2, 0.2), changes.items(), strict=True):
         axes.bar(positions + offset, 100 * column, 0.38, color=colour(method), label=label(method))
-    axes.set_xticks(
-        positions, [f"{name} {100 * change:+g}%".replace("-", "−") for name, change in changes.index]
-    )
+    axes.set_xticks(positions, [f"{name} {100 * change:+g}%".replace("-", "−") for name, change in changes.index])
     axes.set_ylabel("Mean change in prediction (%)")
     axes.grid(False, axis="x")
     legend_above(figure, axes)
@@ -150,9 +130,7 @@ def timings(measured: pd.DataFrame) -> Figure:
     taken = measured["seconds"].to_numpy()
     axes.plot(taken * 1e3, measured.index, "o", color=INK)
     for row, value in enumerate(taken):
-        axes.annotate(
-            seconds(value), (value * 1e3, row), (7, 0), textcoords="offset points", va="center", fontsize=8.5
-        )
+        axes.annotate(seconds(value), (value * 1e3, row), (7, 0), textcoords="offset points", va="center", fontsize=8.5)
     axes.set(
         xlabel="Time per call (ms)",
         xlim=(taken.min() * 500, taken.max() * 8e3),

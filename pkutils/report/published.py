@@ -28,4 +28,7 @@ def caveat(events: Events) -> str:
     """What a match with the paper would mean."""
     if events.source.kind != "simulated":
         return ""
-    return "The paper's patients are real and ours are simulated, so agreement would not confirm the paper, and disagreement would not refute it."
+    return (
+        "The paper's patients are real and ours are simulated, so agreement would not confirm the paper, and "
+        "disagreement would not refute it."
+    )

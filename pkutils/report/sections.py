@@ -33,15 +33,11 @@ def data(page: Chapter, events: Events, model: Model | None = None) -> None:
 def fitted_model(page: Chapter, start: Model, fit: Fit) -> None:
     page.say(f"{description.structure(start)} {plain(fit.status)}")
     shown = description.estimates({"Start": start, "Estimate": fit.model})
-    page.table(
-        shown, "The model fitted to all patients. The held-out results never use this fit.", "estimates"
-    )
+    page.table(shown, "The model fitted to all patients. The held-out results never use this fit.", "estimates")
 
 
 def metrics(page: Chapter, comparison: Comparison, paper: Published, table: str) -> None:
-    spread = (
-        f"mean (SD) over {count(comparison.repeats, 'repeat')}" if comparison.repeats > 1 else "one repeat"
-    )
+    spread = f"mean (SD) over {count(comparison.repeats, 'repeat')}" if comparison.repeats > 1 else "one repeat"
     caption = f"Held-out performance, {spread}. RMSE, MAE and MedAE are in {plain(unit(comparison.events))}."
     page.table(tables.metrics(comparison.metrics), caption, "metrics", comparison.metrics)
     if paper:
@@ -57,10 +53,10 @@ def metrics(page: Chapter, comparison: Comparison, paper: Published, table: str)
     page.say(verdicts.ranking(comparison.metrics))
 
 
-def paired(
-    page: Chapter, comparison: Comparison, tests: Mapping[str, Paired], paper: Published, table: str
-) -> None:
-    caption = f"Gain over the mechanistic model in each patient's MAE ({plain(unit(comparison.events))}). Positive is better."
+def paired(page: Chapter, comparison: Comparison, tests: Mapping[str, Paired], paper: Published, table: str) -> None:
+    caption = (
+        f"Gain over the mechanistic model in each patient's MAE ({plain(unit(comparison.events))}). Positive is better."
+    )
     page.table(tables.paired(tests), caption, "paired", tables.paired_numbers(tests))
     by_patient = comparison.patient_mae.reset_index()
     by_patient.insert(1, "ID", comparison.events.ids[by_patient.patient])
@@ -69,12 +65,8 @@ def paired(
     if paper:
         theirs = tables.published_paired(paper)
         caption = f"The paper's {table}, on its real patients."
-        page.table(
-            tables.paired(theirs), caption, "published_paired", tables.paired_numbers(theirs), "published"
-        )
-        sentences.append(
-            f"{verdicts.against_paper(tests, paper, theirs)} {published.caveat(comparison.events)}"
-        )
+        page.table(tables.paired(theirs), caption, "published_paired", tables.paired_numbers(theirs), "published")
+        sentences.append(f"{verdicts.against_paper(tests, paper, theirs)} {published.caveat(comparison.events)}")
     page.say(*sentences)
 
 
@@ -92,7 +84,7 @@ def held_out_profiles(page: Chapter, comparison: Comparison, drawn: Sequence[Pro
         "Held-out profiles from the first repeat. The patients are evenly spaced from the one whom the constrained "
         "hybrid harmed most (first) to the one whom it helped most (last).",
         "profiles",
-        alt="Concentration against time for several held-out patients: levels, the mechanistic curve and the hybrid curve.",
+        alt="Concentration against time for several held-out patients: their levels, and both curves.",
     )
 
 

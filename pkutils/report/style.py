@@ -46,11 +46,7 @@ def phrase(method: str) -> str:
     """The method's name within a sentence."""
     name = label(method)
     return (
-        "mechanistic model"
-        if method == "mechanistic"
-        else name[0].lower() + name[1:]
-        if name[1:2].islower()
-        else name
+        "mechanistic model" if method == "mechanistic" else name[0].lower() + name[1:] if name[1:2].islower() else name
     )
 
 

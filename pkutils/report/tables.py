@@ -31,9 +31,7 @@ def metrics(means: pd.DataFrame) -> pd.DataFrame:
 def published_metrics(figures: Mapping[str, Any]) -> pd.DataFrame:
     """The paper's table, in the shape of `Comparison.metrics`."""
     means = pd.DataFrame.from_dict(figures["metrics"], orient="index", columns=METRICS)
-    spreads = pd.DataFrame.from_dict(
-        figures.get("sd", {}), orient="index", columns=[f"{name} SD" for name in METRICS]
-    )
+    spreads = pd.DataFrame.from_dict(figures.get("sd", {}), orient="index", columns=[f"{name} SD" for name in METRICS])
     return means.join(spreads).rename_axis("method")
 
 
@@ -41,9 +39,7 @@ def paired(tests: Mapping[str, Paired]) -> pd.DataFrame:
     places = places_for(min(test.mean_interval[1] - test.mean_interval[0] for test in tests.values()), 2) + 1
 
     def with_interval(value: float, interval: Sequence[float]) -> str:
-        return (
-            f"{decimals(value, places)} ({decimals(interval[0], places)} to {decimals(interval[1], places)})"
-        )
+        return f"{decimals(value, places)} ({decimals(interval[0], places)} to {decimals(interval[1], places)})"
 
     return pd.DataFrame(
         {
@@ -52,7 +48,7 @@ def paired(tests: Mapping[str, Paired]) -> pd.DataFrame:
             "Mean gain (95% CI)": with_interval(test.mean, test.mean_interval),
             "Wilcoxon p": "< 0.001" if test.p < 0.001 else decimals(test.p),
             "Rank-biserial": decimals(test.rank_biserial),
-            "Improved": f"{test.improved}/{test.patients} ({percent(test.improved / test.patients)})",
+            "Improved": f"{test.improved}/{test.patients} ({percent(test.improved / test.patients, 1)})",
         }
         for method, test in tests.items()
     )
@@ -129,9 +125,7 @@ def seconds(value: float, spread: float | None = None) -> str:
     >>> seconds(0.00555, 0.00305)
     '5.55 ± 3.05 ms'
     """
-    size, name = next(
-        ((size, name) for size, name in ((1, "s"), (1e-3, "ms")) if value >= size), (1e-6, "µs")
-    )
+    size, name = next(((size, name) for size, name in ((1, "s"), (1e-3, "ms")) if value >= size), (1e-6, "µs"))
     places = places_for(value / size, 3)
     return (
         decimals(value / size, places)
@@ -141,12 +135,8 @@ def seconds(value: float, spread: float | None = None) -> str:
 
 
 def timings(measured: pd.DataFrame, figures: Published = None) -> pd.DataFrame:
-    table = pd.DataFrame(
-        {"Stage": measured.index, "Measured here": [seconds(*row) for row in measured.to_numpy()]}
-    )
+    table = pd.DataFrame({"Stage": measured.index, "Measured here": [seconds(*row) for row in measured.to_numpy()]})
     if figures:
         theirs = figures["seconds"]
-        table["As published"] = [
-            seconds(*theirs[stage]) if stage in theirs else "–" for stage in measured.index
-        ]
+        table["As published"] = [seconds(*theirs[stage]) if stage in theirs else "–" for stage in measured.index]
     return table

@@ -6,9 +6,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-_ACTIVE = re.compile(
-    r"[\\`*\[\]{}<>&$|#~!@\"\x00-\x1f]|(?<![^\W_])_|_(?![^\W_])|:(?=/|\w+`)|(?<=www)\.|^[-+:=%]"
-)
+_ACTIVE = re.compile(r"[\\`*\[\]{}<>&$|#~!@\"\x00-\x1f]|(?<![^\W_])_|_(?![^\W_])|:(?=/|\w+`)|(?<=www)\.|^[-+:=%]")
 
 
 def plain(text: object) -> str:
@@ -40,9 +38,7 @@ def decimals(value: float, places: int = 3) -> str:
 def places_for(typical: float, digits: int = 4) -> int:
     """The decimal places that show a column of about this size to so many digits."""
     return (
-        max(digits - 1 - math.floor(math.log10(abs(typical))), 0)
-        if math.isfinite(typical) and typical
-        else digits - 1
+        max(digits - 1 - math.floor(math.log10(abs(typical))), 0) if math.isfinite(typical) and typical else digits - 1
     )
 
 
@@ -79,9 +75,7 @@ def markdown_table(table: pd.DataFrame) -> str:
     """A table whose cells are plain text. Columns of numbers are set to the right."""
     cells = table.map(lambda cell: number(cell) if isinstance(cell, float) else str(cell))
     numeric = [column.str.match(r"[−+<]? ?\d|–$|$").all() for _, column in cells.items()]
-    rule = (
-        "|" + "|".join("--:" if right and position else ":--" for position, right in enumerate(numeric)) + "|"
-    )
+    rule = "|" + "|".join("--:" if right and position else ":--" for position, right in enumerate(numeric)) + "|"
     header, *rows = ("| " + " | ".join(map(plain, row)) + " |" for row in [cells.columns, *cells.to_numpy()])
     return "\n".join([header, rule, *rows])
 

@@ -26,8 +26,10 @@ def headline(comparison: Comparison, tests: Mapping[str, Paired]) -> str:
     mae, test, events = comparison.metrics["MAE"], tests["constrained"], comparison.events
     return (
         f"On {description.patients(events)}, each held out in turn, the bounded correction was **{judgement(test)}** "
-        f"the PK model alone ({p_value(test.p)}). Its mean absolute error (MAE) was {number(mae['constrained'])} against "
-        f"{number(mae['mechanistic'])}{in_unit(events.units.get('DV'))}, or {relative(mae['constrained'], mae['mechanistic'])}, "
+        f"the PK model alone ({p_value(test.p)}). Its mean absolute error (MAE) was "
+        f"{number(mae['constrained'])} against "
+        f"{number(mae['mechanistic'])}{in_unit(events.units.get('DV'))}, or "
+        f"{relative(mae['constrained'], mae['mechanistic'])}, "
         f"and it improved {test.improved} of the {test.patients} patients."
     )
 
@@ -81,14 +83,13 @@ def alpha_preference(comparison: Comparison) -> str:
     )
 
 
-def against_paper(
-    tests: Mapping[str, Paired], figures: Mapping[str, Any], theirs: Mapping[str, Paired]
-) -> str:
+def against_paper(tests: Mapping[str, Paired], figures: Mapping[str, Any], theirs: Mapping[str, Paired]) -> str:
     ours, published = judgement(tests["constrained"]), judgement(theirs["constrained"])
     mae = {method: row[1] for method, row in figures["metrics"].items()}
     return (
         f"In the paper the constrained hybrid was {published} the mechanistic model, with an MAE "
-        f"{relative(mae['constrained'], mae['mechanistic'])}. That is {'the same verdict as' if ours == published else 'another verdict than'} here."
+        f"{relative(mae['constrained'], mae['mechanistic'])}. That is "
+        f"{'the same verdict as' if ours == published else 'another verdict than'} here."
     )
 
 
@@ -113,9 +114,7 @@ def extremes(comparison: Comparison) -> str:
 
 def sensitivity(changes: pd.DataFrame) -> str:
     by_parameter = changes.groupby("parameter", sort=False).mean()
-    orders = {
-        method: list(column.sort_values(ascending=False).index) for method, column in by_parameter.items()
-    }
+    orders = {method: list(column.sort_values(ascending=False).index) for method, column in by_parameter.items()}
     ratio = changes["constrained"] / changes["mechanistic"]
     damped = int((ratio < 1).sum())
     order = ""
@@ -125,7 +124,10 @@ def sensitivity(changes: pd.DataFrame) -> str:
             if orders["mechanistic"] == orders["constrained"]
             else f"reorders them as {listing(orders['constrained'])}"
         )
-        order = f"From most to least influential, the PK model's parameters are {listing(orders['mechanistic'])}. The hybrid **{kept}**. "
+        order = (
+            f"From most to least influential, the PK model's parameters are {listing(orders['mechanistic'])}. The "
+            f"hybrid **{kept}**. "
+        )
     return (
         f"{order}Its predictions move by {percent(ratio.min())} to {percent(ratio.max())} of what the PK model's do, "
         f"and less than the PK model's in {damped} of the {len(ratio)} cases."

@@ -64,16 +64,8 @@ def _for_the_web(notebook: NotebookNode) -> NotebookNode:
     for cell in notebook.cells:
         if cell.cell_type != "code":
             continue
-        what = (
-            "the solution"
-            if "solution" in tags(cell)
-            else "parameters"
-            if "parameters" in tags(cell)
-            else "code"
-        )
-        cell.metadata["tags"] = sorted(
-            tags(cell) | {"hide-cell" if "solution" in tags(cell) else "hide-input"}
-        )
+        what = "the solution" if "solution" in tags(cell) else "parameters" if "parameters" in tags(cell) else "code"
+        cell.metadata["tags"] = sorted(tags(cell) | {"hide-cell" if "solution" in tags(cell) else "hide-input"})
         cell.metadata["mystnb"] = {"code_prompt_show": f"Show {what}", "code_prompt_hide": f"Hide {what}"}
         for output in cell.outputs:
             if "image/png" in output.get("data", {}):

@@ -20,11 +20,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         record = json.loads((folder / RECORD).read_bytes())
     except (OSError, ValueError):
         return {}
-    ours = (
-        isinstance(record, dict)
-        and record.get("written_by") == "pkutils"
-        and isinstance(record.get("files"), dict)
-    )
+    ours = isinstance(record, dict) and record.get("written_by") == "pkutils" and isinstance(record.get("files"), dict)
     return record if ours else {}
 
 
@@ -32,12 +28,8 @@ def intact_files(folder: Path) -> set[str]:
     """The files here that are still as a run wrote them."""
     record = read_record(folder)
     paths = {name: folder / name for name in record.get("files", ())}
-    inside = {
-        name for name, path in paths.items() if path.is_file() and folder.resolve() in path.resolve().parents
-    }
-    return {name for name in inside if checksum(paths[name]) == record["files"][name]} | (
-        {RECORD} if record else set()
-    )
+    inside = {name for name, path in paths.items() if path.is_file() and folder.resolve() in path.resolve().parents}
+    return {name for name in inside if checksum(paths[name]) == record["files"][name]} | ({RECORD} if record else set())
 
 
 def check_free(folder: Path, names: Iterable[str]) -> None:
@@ -45,11 +37,7 @@ def check_free(folder: Path, names: Iterable[str]) -> None:
     ours, names = intact_files(folder), list(names)
     parents = {parent for name in names for parent in (folder / name).parents}
     taken = [str(parent) for parent in parents if parent.exists() and not parent.is_dir()]
-    taken += [
-        name
-        for name in names
-        if name not in ours and ((folder / name).exists() or (folder / name).is_symlink())
-    ]
+    taken += [name for name in names if name not in ours and ((folder / name).exists() or (folder / name).is_symlink())]
     if taken:
         raise InputError(
             f"Writing to {folder} would replace {', '.join(sorted(taken))}, which pkutils did not write or which "

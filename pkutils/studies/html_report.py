@@ -52,15 +52,11 @@ def _fit_to_send(name: str, value: Any) -> str:
         return ", ".join(value) or "none"
     if isinstance(value, str):
         return PurePath(value).name
-    return (
-        ", ".join(map(str, value)) if isinstance(value, list) else "default" if value is None else str(value)
-    )
+    return ", ".join(map(str, value)) if isinstance(value, list) else "default" if value is None else str(value)
 
 
 def render(notebook: NotebookNode, values: Mapping[str, Any], versions: Mapping[str, str]) -> str:
-    template = jinja2.Template(
-        Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True
-    )
+    template = jinja2.Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
     blocks = list(_blocks(notebook))
     return template.render(
         title=blocks[0].partition("</h1>")[0].striptags(),

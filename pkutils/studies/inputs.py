@@ -15,12 +15,8 @@ from pkutils.kinetics.prediction import Predictor
 from pkutils.resources import checksum
 
 
-def read_data(
-    data: str, covariates: Sequence[str] | None = None, reading: Mapping[str, Any] | None = None
-) -> Events:
-    return read_events(
-        data, **dict(reading or {}) | ({} if covariates is None else {"covariates": covariates})
-    )
+def read_data(data: str, covariates: Sequence[str] | None = None, reading: Mapping[str, Any] | None = None) -> Events:
+    return read_events(data, **dict(reading or {}) | ({} if covariates is None else {"covariates": covariates}))
 
 
 def load(
@@ -33,9 +29,7 @@ def load(
     predictor = Predictor(read_model(model), read_data(data, covariates, reading))
     units, events = predictor.model.units, predictor.events
     stated = {"TIME": units.time, "AMT": units.dose, "DV": units.concentration}
-    return predictor.model, replace(
-        events, units={role: u for role, u in stated.items() if u} | dict(events.units)
-    )
+    return predictor.model, replace(events, units={role: u for role, u in stated.items() if u} | dict(events.units))
 
 
 def check_inputs(values: Mapping[str, Any]) -> Source:

@@ -70,9 +70,7 @@ def _tidy(notebook: NotebookNode, study: Study, values: Mapping[str, Any]) -> No
         cell.id = f"cell-{position}"
         cell.metadata = {"tags": cell.metadata.tags} if tags(cell) else {}
         if "parameters" in tags(cell):
-            cell.source = "\n".join(
-                f"{name} = {values[name]!r}  # {p.meaning}" for name, p in study.parameters.items()
-            )
+            cell.source = "\n".join(f"{name} = {values[name]!r}  # {p.meaning}" for name, p in study.parameters.items())
         if cell.cell_type == "code":
             cell.outputs = [out for out in cell.outputs if not out.get("text", "").startswith("\r")]
 

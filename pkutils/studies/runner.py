@@ -27,9 +27,7 @@ def run_study(study: Study, given: Mapping[str, Any], out: Path) -> Path:
     return out / folder.REPORT
 
 
-def write(
-    study: Study, given: Mapping[str, Any], out: Path, *, teaching: bool, key: str | None = None
-) -> None:
+def write(study: Study, given: Mapping[str, Any], out: Path, *, teaching: bool, key: str | None = None) -> None:
     values = check_parameters(study.name, study.defaults, given)
     folder.check_free(
         out, [folder.REPORT, folder.RECORD, f"{study.name}.ipynb", *folder.read_record(out).get("files", ())]

@@ -21,9 +21,7 @@ def score(levels: Floats, predictions: Floats, loggable: Mask | None = None) -> 
         "RMSE": float(np.sqrt(np.mean(error**2))),
         "MAE": float(error.mean()),
         "MedAE": float(np.median(error)),
-        "Correlation": float(np.corrcoef(levels[measured], predictions[measured])[0, 1])
-        if varies
-        else np.nan,
+        "Correlation": float(np.corrcoef(levels[measured], predictions[measured])[0, 1]) if varies else np.nan,
         "LogRMSE": float(np.sqrt(np.mean(log_error**2))) if positive.any() else np.nan,
     }
 

@@ -46,9 +46,7 @@ def paired_test(differences: Floats, seed: int = 0, resamples: int = 10_000) -> 
     )
 
 
-def bootstrap_interval(
-    values: Floats, statistic: Callable[..., Any], seed: int, resamples: int = 10_000
-) -> Interval:
+def bootstrap_interval(values: Floats, statistic: Callable[..., Any], seed: int, resamples: int = 10_000) -> Interval:
     """The 95% percentile interval of `statistic(values, axis=1)` over resampled patients."""
     random, count = np.random.default_rng(seed), len(values)
     batches = np.array_split(np.arange(resamples), 1 + resamples * count // 2_000_000)

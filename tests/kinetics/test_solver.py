@@ -25,9 +25,7 @@ def test_matches_nonmem_on_dosing_case(case):
     nonmem = pd.read_csv(SHARED / "dosing" / "1001-nm.csv").CP[(case == records.ID) & (records.evid == 0)]
     first = records[case == records.ID].iloc[0]
     dosing = {"LAG": first.LAGT, "F": first.BIOAV, "DUR": first.DUR2}
-    parameters = {"CL": 1.1, "KA": 1.5} | {
-        name: {"value": v, "into": "central"} for name, v in dosing.items()
-    }
+    parameters = {"CL": 1.1, "KA": 1.5} | {name: {"value": v, "into": "central"} for name, v in dosing.items()}
     events = pk.read_events(SHARED / "dosing" / "1001.csv", where={"ID": case})
     assert_five_digits(pk.predict(model("oral", 1, parameters, scale=1000), events).PRED, nonmem.to_numpy())
 
@@ -77,9 +75,7 @@ def superposed(p, route, doses, time):
         amount, lag = (dose["AMT"] * p["F"], p["LAG"]) if by_route else (dose["AMT"], 0)
         duration = amount / dose["RATE"] if dose["RATE"] else dose["DUR"]
         elapsed = time - dose["TIME"] - lag
-        total += sum(
-            one_dose(p, into, amount, duration, elapsed - n * dose["II"]) for n in range(dose["ADDL"] + 1)
-        )
+        total += sum(one_dose(p, into, amount, duration, elapsed - n * dose["II"]) for n in range(dose["ADDL"] + 1))
         if dose["SS"] and time >= dose["TIME"]:
             earlier = range(1, int((lag + duration) / dose["II"]) + 3)
             total += sum(one_dose(p, into, amount, duration, elapsed + n * dose["II"]) for n in earlier)
@@ -149,20 +145,12 @@ def test_matches_matrix_exponential(system, data):
 def test_changing_covariates_keep_the_amounts(system, weights, carry):
     compartments, route, p = system
     p |= {"LAG": 0, "F": 1, "C0": 0}
-    powers = {
-        name: power
-        for name, power in {"CL": 0.75, "V": 1, "V2": -0.5, "Q3": 2, "KA": 0.3}.items()
-        if name in p
-    }
+    powers = {name: power for name, power in {"CL": 0.75, "V": 1, "V2": -0.5, "Q3": 2, "KA": 0.3}.items() if name in p}
     effects = [
-        {"parameter": n, "covariate": "WT", "form": "power", "reference": 70, "value": v}
-        for n, v in powers.items()
+        {"parameter": n, "covariate": "WT", "form": "power", "reference": 70, "value": v} for n, v in powers.items()
     ]
     records = table([{"TIME": 0, "AMT": 100.0, "EVID": 1}], TIMES).assign(WT=weights)
-    at = [
-        {name: value * (weight / 70) ** powers.get(name, 0) for name, value in p.items()}
-        for weight in weights
-    ]
+    at = [{name: value * (weight / 70) ** powers.get(name, 0) for name, value in p.items()} for weight in weights]
     state, expected = 100 * np.eye(6)[0 if route == "oral" else 1], []
     for row, span in enumerate(np.diff(records.TIME)):
         state = expm(generator(at[row + (carry == "backward")]) * span) @ state
@@ -175,12 +163,8 @@ def test_changing_covariates_keep_the_amounts(system, weights, carry):
 @given(systems(), st.data())
 def test_the_timing_baseline_solves_the_same_problem(system, data):
     compartments, route, p = system
-    predictor = Predictor(
-        model(route, compartments, p), pk.read_events(table(data.draw(dose_records(route)), TIMES))
-    )
-    np.testing.assert_allclose(
-        predict_by_solve_ivp(predictor, "LSODA", 1e-9), predictor(), rtol=1e-5, atol=1e-8
-    )
+    predictor = Predictor(model(route, compartments, p), pk.read_events(table(data.draw(dose_records(route)), TIMES)))
+    np.testing.assert_allclose(predict_by_solve_ivp(predictor, "LSODA", 1e-9), predictor(), rtol=1e-5, atol=1e-8)
 
 
 def test_a_very_slow_terminal_phase_keeps_its_precision():

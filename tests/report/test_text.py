@@ -1,0 +1,38 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+
+from pkutils.report import verdicts
+from pkutils.report.text import plain, relative, spreadsheet_csv
+from pkutils.validation import paired_test
+
+PIECES = st.sampled_from([*"ab_*`$<>[]()&#|\\!{}~", "<b>", "&amp;", "http://a.b", "{ref}`x`"])
+
+
+@given(st.lists(PIECES, min_size=1).map("".join))
+def test_users_text_stays_text(text):
+    rendered = MarkdownIt("gfm-like").use(dollarmath_plugin).render(f"x {plain(text)} x")
+    assert html.unescape(re.fullmatch(r"<p>x ([^<]*) x</p>\n", rendered)[1]) == text
+
+
+def test_no_formula_reaches_a_spreadsheet():
+    table = pd.DataFrame({"=a": ["=1+1", "@x", "ok"], "b": [-1.5, 2, 3]})
+    assert spreadsheet_csv(table) == "'=a,b\n'=1+1,-1.5\n'@x,2\nok,3\n"
+
+
+@pytest.mark.parametrize(
+    ("shift", "words"), [(2, "significantly better"), (-2, "significantly worse"), (0, "not detectably")]
+)
+def test_the_verdict_follows_the_numbers(shift, words):
+    assert verdicts.judgement(paired_test(np.linspace(-1, 1, 20) + shift)).startswith(words)
+
+
+def test_relative():
+    assert [relative(value, 10) for value in (9, 12, 50)] == ["10.0% lower", "20.0% higher", "5.0 times as high"]

@@ -1,0 +1,62 @@
+"""Studies run as a user runs them. `make book` runs each with its defaults and exercises."""
+
+import json
+import re
+
+import nbformat
+import pandas as pd
+import pytest
+
+import pkutils as pk
+from pkutils.cli import main
+from pkutils.cohorts import simulate_cohort
+
+PAPERS_DRUGS = re.compile("polymyxin|linezolid|tacrolimus|as published|paper's table", re.IGNORECASE)
+
+
+def run(study, out, **parameters):
+    pairs = [part for name, value in parameters.items() for part in ("-p", name, str(value))]
+    assert main(["run", study, *pairs, "--out", str(out)]) == 0
+    outputs = [o for cell in nbformat.read(out / f"{study}.ipynb", 4).cells for o in cell.get("outputs", ())]
+    assert {output.output_type for output in outputs} == {"display_data"}
+    return re.sub(r"<style>.*</style>|base64,[^\"]*", "", (out / "report.html").read_text(encoding="utf-8"), flags=re.S)
+
+
+@pytest.mark.parametrize(
+    ("study", "parameters"),
+    [
+        ("polymyxin_b", {"data": "theophylline", "repeats": 1}),
+        ("linezolid", {"data": "quinidine", "repeats": 1}),
+        ("tacrolimus", {"data": "phenobarbital", "repeats": 1}),
+        ("sensitivity", {"data": "phenobarbital"}),
+        ("timing", {"data": "theophylline"}),
+    ],
+)
+def test_the_text_follows_the_data(study, parameters, tmp_path):
+    report = run(study, tmp_path, **parameters)
+    assert parameters["data"].capitalize() in report
+    assert "pk-measured" in report
+    assert "The answer</strong>" in report
+    assert not PAPERS_DRUGS.search(report)
+    assert not re.search(r"simulated|\$|\bnan\b|<script|href=\"(?!data:)", report)
+
+
+def test_a_users_own_file(tmp_path):
+    cohort = simulate_cohort("linezolid").query("ID <= 12")
+    cohort = cohort.assign(ID="=MRN" + cohort.ID.astype(str), NAME="Secret", SEX="<i>$" + cohort.SEX + "$</i>")
+    cohort.to_csv(tmp_path / "<b>mine.csv", index=False)
+    parameters = {"data": tmp_path / "<b>mine.csv", "covariates": "SEX", "repeats": 2, "seed": 3}
+    report = run("linezolid", tmp_path / "{out}", **parameters)
+    assert "&lt;i&gt;$male$&lt;/i&gt;" in report
+    assert not re.search(f"MRN|Secret|NAME|<i>|<b>|{tmp_path.name}|published</span>", report)
+
+    saved = pd.read_csv(tmp_path / "{out}" / "tables" / "predictions.csv")
+    events = pk.read_events(cohort, covariates="SEX")
+    expected = pk.compare("linezolid", events, list(saved.method.unique()), repeats=2, seed=3).predictions
+    assert saved.ID[0] == "'=MRN1"
+    assert saved.prediction.tolist() == pytest.approx(expected.prediction.tolist(), rel=1e-6)
+
+    record = (tmp_path / "{out}" / "run.json").read_text()
+    run("linezolid", tmp_path / "{out}", **parameters)
+    assert (tmp_path / "{out}" / "run.json").read_text() == record  # it holds every file's checksum
+    assert json.loads(record)["seed"] == 3

@@ -1,0 +1,39 @@
+"""The book's sources, and the manual's examples."""
+
+import re
+
+import jupytext
+import pytest
+
+import pkutils as pk
+from pkutils.resources import content
+from pkutils.studies.catalog import studies
+from pkutils.studies.notebook import tags
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (content() / "book" / page).read_text(encoding="utf-8"), re.S)
+
+
+@pytest.mark.parametrize("study", studies().values(), ids=list(studies()))
+def test_each_chapter_is_in_the_book_with_limits_exercises_and_its_command(study):
+    cells = jupytext.read(study.path).cells
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    assert f"notebooks/{study.name}\n" in (content() / "_toc.yml").read_text()
+    assert sum("solution" in tags(cell) for cell in cells) >= 2
+    assert "## Limits" in prose
+    assert f"pkutils run {study.name}" in prose
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("python.md", "python")), {})
+    assert "rescaled" in capsys.readouterr().out
+
+
+def test_the_example_files_are_read(tmp_path):
+    (tmp_path / "model.yml").write_text(blocks("model_files.md", "yaml")[0])
+    assert pk.read_model(tmp_path / "model.yml").compartments == 2
+    for text in blocks("data_files.md", "text"):
+        (tmp_path / "levels.csv").write_text(text)
+        assert pk.read_events(tmp_path / "levels.csv").level_count > 0
