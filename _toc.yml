@@ -9,11 +9,15 @@ parts:
       - file: notebooks/tacrolimus
       - file: notebooks/sensitivity
       - file: notebooks/timing
+  - caption: A stacking ensemble
+    chapters:
+      - file: notebooks/olanzapine
   - caption: Manual
     chapters:
       - file: book/running
       - file: book/data_files
       - file: book/model_files
+      - file: book/feature_tables
       - file: book/python
       - file: book/speed
       - file: book/references

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from pkutils.data import read_events
     from pkutils.errors import InputError
     from pkutils.kinetics import fit, predict, read_model, simulate
+    from pkutils.learning.stack_model import read_stack
 
-__all__ = ["InputError", "compare", "fit", "predict", "read_events", "read_model", "simulate"]
+__all__ = ["InputError", "compare", "fit", "predict", "read_events", "read_model", "read_stack", "simulate"]
 
 # Loaded on first use, so that the command starts at once.
 _HOMES = {
@@ -27,6 +28,7 @@ _HOMES = {
     "fit": "kinetics",
     "simulate": "kinetics",
     "compare": "comparison",
+    "read_stack": "learning.stack_model",
 }
 
 

@@ -1,5 +1,6 @@
 """Small models and tables that many tests share."""
 
+from functools import cache
 from io import StringIO
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pandas as pd
 import pytest
 
 import pkutils as pk
+from pkutils.cohorts import simulate_cohort
+from pkutils.cohorts.olanzapine import DOSE, TARGET
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data in ../shared/data is absent")
@@ -29,3 +32,10 @@ def predictions(text, pk_model=None, **options):
 
 def notes(events):
     return " ".join(note.describe() for note in events.source.notes)
+
+
+@cache
+def small_cohort():
+    """60 simulated olanzapine patients, with a few of the columns."""
+    columns = ["ID", "Study day", TARGET, DOSE, "Sex", "Smoking", "Age (years)", "ALT (U/L)", "CRP (mg/L)"]
+    return simulate_cohort("olanzapine").query("ID <= 60")[columns]

@@ -7,12 +7,13 @@ writes the files again.
 import numpy as np
 import pandas as pd
 
-from pkutils.cohorts import linezolid, polymyxin_b, tacrolimus
+from pkutils.cohorts import linezolid, olanzapine, polymyxin_b, tacrolimus
 
 _SIMULATORS = {
     "polymyxin_b": polymyxin_b.simulate,
     "linezolid": linezolid.simulate,
     "tacrolimus": tacrolimus.simulate,
+    "olanzapine": olanzapine.simulate,
 }
 NAMES = tuple(_SIMULATORS)
 
@@ -24,5 +25,9 @@ def simulate_cohort(name: str, seed: int = 0) -> pd.DataFrame:
 
 def cohort_text(name: str) -> str:
     """The file's content. Its first line makes the reader label the data as simulated."""
-    table = simulate_cohort(name).to_csv(index=False, na_rep=".", float_format="%.10g", lineterminator="\n")
+    table = (
+        simulate_cohort(name)
+        .drop(columns="TRUE", errors="ignore")
+        .to_csv(index=False, na_rep=".", float_format="%.10g", lineterminator="\n")
+    )
     return f"# Simulated patients ({name}, seed 0). None of them is real. See data/README.md.\n{table}"

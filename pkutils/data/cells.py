@@ -34,7 +34,7 @@ class Cells:
         self.table, self.options, self.findings = table, options, findings
         self._decimal = options.decimal or self._settle_decimal_mark()
         self._missing = {label_of(code) for code in options.missing}
-        self._missing_numbers = [code for code in map(self._parse, self._missing) if code is not None]
+        self._missing_numbers = [code for code in map(self.parse, self._missing) if code is not None]
 
     def __contains__(self, name: str) -> bool:
         return name in self.table.headers
@@ -66,7 +66,7 @@ class Cells:
         """DV, and its censoring: 1 where DV is a lower limit of quantification, -1 an upper one."""
 
         def limit(text: str) -> float | None:
-            return np.nan if text.replace(" ", "") in _BELOW_LIMIT else self._parse(text.lstrip("<>=≤≥ "))
+            return np.nan if text.replace(" ", "") in _BELOW_LIMIT else self.parse(text.lstrip("<>=≤≥ "))
 
         values = self.numbers("DV", limit)
         censoring = np.nan_to_num(self.numbers("CENS", YES_NO.get))
@@ -111,7 +111,7 @@ class Cells:
             unread, example = np.isinf(values), "inf"
         else:
             codes, texts = distinct_texts(self.table.cells[name])
-            read = [np.nan if t in _NOTHING or t in self._missing else self._parse(t) for t in texts]
+            read = [np.nan if t in _NOTHING or t in self._missing else self.parse(t) for t in texts]
             if words is not None:
                 read = [words(text) if value is None else value for text, value in zip(texts, read, strict=True)]
             values = np.array(read, dtype=float)[codes]
@@ -120,7 +120,7 @@ class Cells:
         coded = np.isin(values, self._missing_numbers if name != "TIME" else [])
         return np.where(coded | unread, np.nan, values), unread, example
 
-    def _parse(self, text: str) -> float | None:
+    def parse(self, text: str) -> float | None:
         text = text.replace("−", "-")
         if _EITHER_MARK.fullmatch(text) and self._decimal is None:
             if self.table.decimal is None or self.table.decimal not in text:
@@ -132,7 +132,7 @@ class Cells:
         return float(text) if _PLAIN.fullmatch(text) and np.isfinite(float(text)) else None
 
     def _canonical(self, text: str) -> Cell:
-        number = self._parse(text)
+        number = self.parse(text)
         return text if number is None else number
 
     def _settle_decimal_mark(self) -> str | None:

@@ -122,6 +122,11 @@ class Events:
             self._histories[name] = history(values, self.records["patient"], self.records["time"])
         return self._histories[name]
 
+    def at_samples(self, name: str) -> Floats:
+        """A covariate as known when each sample was taken, NaN where it was not."""
+        past = self.history(name)
+        return np.where(past.known, past.filled, np.nan)[self.sample_rows]
+
     @cached_property
     def _histories(self) -> dict[str, History]:
         return {}

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
+from pkutils.data.options import ReadOptions
 from pkutils.errors import InputError, suggest
 
 # NONMEM's name for each role, and the names that other tools and people use for it.
@@ -48,13 +50,29 @@ def unit_of(header: str) -> str | None:
     return match[1].strip() if match else None
 
 
-def count_roles(cells: Iterable[str], renames: Mapping[str, str | None]) -> int:
-    """How many different known columns these cells would name, were they a header."""
-    known = _ROLES | {key(header): name for name, header in renames.items() if header}
-    return len({known[key(cell)] for cell in cells if key(cell) in known})
+@dataclass(frozen=True)
+class Naming:
+    """How to know the header row of an event table, and what to call each column."""
+
+    options: ReadOptions
+    patient: str = "ID"  # the column that must stay text
+
+    def count(self, cells: Iterable[str]) -> int:
+        """How many different known columns these cells would name, were they a header."""
+        known = _ROLES | {key(header): name for name, header in self.options.columns.items() if header}
+        return len({known[key(cell)] for cell in cells if key(cell) in known})
+
+    def assign(self, headers: list[str], source: str) -> dict[str, int]:
+        return _assign_roles(headers, self.options.columns, source)
+
+    def no_header(self, source: str, first_row: list[str]) -> InputError:
+        return InputError(
+            f"{source} has no header row that names ID, TIME, AMT and DV. Add one, or name the columns "
+            "with the reading option columns: {ID: ..., TIME: ..., AMT: ..., DV: ...}."
+        )
 
 
-def assign_names(headers: list[str], renames: Mapping[str, str | None], source: str) -> dict[str, int]:
+def _assign_roles(headers: list[str], renames: Mapping[str, str | None], source: str) -> dict[str, int]:
     """Each column's position, under its role's name if it has one, and else under its own."""
     keys = [key(header) for header in headers]
     named: dict[str, int] = {}

@@ -1,7 +1,5 @@
 """The one reader of event tables."""
 
-import re
-import unicodedata
 from collections import Counter
 from dataclasses import replace
 from os import PathLike
@@ -17,9 +15,10 @@ from pkutils.data.cells import Cells, distinct_texts
 from pkutils.data.covariates import Covariate
 from pkutils.data.events import Events, Source
 from pkutils.data.findings import Findings
-from pkutils.data.headers import ALIASES, key, unit_of
+from pkutils.data.headers import ALIASES, Naming, key, unit_of
 from pkutils.data.options import ReadOptions
 from pkutils.data.records import read_records
+from pkutils.data.row_filter import read_patients, rows_to_keep
 from pkutils.data.schema import checking
 from pkutils.data.tables import Table, frame_table, read_table
 from pkutils.errors import InputError, suggest
@@ -41,7 +40,7 @@ def read_events(source: EventSource, **options: Any) -> Events:
         settings = ReadOptions(**options)
     if isinstance(source, pd.DataFrame):
         findings = Findings("The table")
-        return _events(frame_table(source, settings, findings), settings, findings)
+        return _events(frame_table(source, Naming(settings), findings), settings, findings)
     if isinstance(source, str) and source in DATASETS:
         return _builtin(source, settings)
     if not isinstance(source, str | PathLike):
@@ -50,7 +49,7 @@ def read_events(source: EventSource, **options: Any) -> Events:
     if not path.exists():
         raise InputError(f"There is no file '{source}', and no such built-in dataset. {suggest(source, DATASETS)}")
     findings = Findings(path.name)
-    return _events(read_table(path, settings, findings), settings, findings)
+    return _events(read_table(path, Naming(settings), findings), settings, findings)
 
 
 def _builtin(name: str, options: ReadOptions) -> Events:
@@ -59,7 +58,9 @@ def _builtin(name: str, options: ReadOptions) -> Events:
         options = options.model_copy(update={"covariates": dataset.covariates})
     loaded = dataset.load()
     table = (
-        read_table(loaded, options, findings) if isinstance(loaded, Path) else frame_table(loaded, options, findings)
+        read_table(loaded, Naming(options), findings)
+        if isinstance(loaded, Path)
+        else frame_table(loaded, Naming(options), findings)
     )
     events = _events(table, options, findings)
     source = replace(events.source, kind=dataset.kind, drug=dataset.drug, credit=dataset.credit)
@@ -75,46 +76,22 @@ def _events(table: Table, options: ReadOptions, findings: Findings) -> Events:
         )
     cells = Cells(table, options, findings)
     # A filter can leave out the rows that settle the decimal mark, so the mark is settled first.
-    cells.table = replace(table, cells=table.cells[_rows_to_keep(cells)])
+    keep = rows_to_keep(cells)
+    cells.table = replace(table, cells=table.cells[keep & ~_other_endpoints(cells, keep)])
     if cells.table.cells.empty:
         findings.stop_at_problems()
         raise InputError(f"{findings.source} has no rows to read below its header.")
 
-    patient, ids = _patients(cells)
+    patient, ids = read_patients(cells)
     records, origin, implied_units, dated = read_records(cells, patient)
     roles = {name: header for name, header in table.headers.items() if name in ALIASES}
     stated = {role: unit_of(roles.get(role, "")) for role in ("TIME", "AMT", "DV", "RATE", "DUR", "II")}
     units = {role: unit for role, unit in stated.items() if unit} | implied_units
-    kind: Any = "simulated" if re.search(r"^#\s*simulated\b", table.preamble, re.I | re.M) else "supplied"
-    source = Source(findings.source, kind, headers=roles, notes=tuple(findings.notes), dated=dated)
+    source = Source(findings.source, table.kind, headers=roles, notes=tuple(findings.notes), dated=dated)
     events = Events(records, ids, _other_columns(cells, origin), options.covariates or (), units, source)
     for name in events.covariates:
         events.column(name)
     return events
-
-
-def _rows_to_keep(cells: Cells) -> Mask:
-    table, options, note = cells.table, cells.options, cells.findings.note
-    keep = ~cells.empty("ID")
-    if not keep.all():
-        keep = ~np.logical_and.reduce([cells.empty(name) for name in table.headers])
-    by_key = {key(header): name for name, header in table.headers.items()} | {key(n): n for n in table.headers}
-    totals = cells.matches("ID", ["total", "totals", "sum", "mean", "average"])
-    note(table.lines[totals], "Summary rows left out")
-    keep &= ~totals
-    if "c" in by_key:
-        remark = cells.matches(by_key["c"], ["C"])
-        note(table.lines[remark], "Comment rows left out")
-        keep &= ~remark
-    for column, wanted in options.where.items():
-        if key(column) not in by_key:
-            raise InputError(
-                f"{cells.findings.source} has no column '{column}' to filter by. {suggest(column, table.headers)}"
-            )
-        other = keep & ~cells.matches(by_key[key(column)], wanted)
-        note(table.lines[other], f"Rows left out by the filter on {column}")
-        keep &= ~other
-    return keep & ~_other_endpoints(cells, keep)
 
 
 def _other_endpoints(cells: Cells, keep: Mask) -> Mask:
@@ -138,18 +115,6 @@ def _other_endpoints(cells: Cells, keep: Mask) -> Mask:
             "Choose the drug's concentration among them with the reading option endpoint."
         )
     return wanted
-
-
-def _patients(cells: Cells) -> tuple[Integers, pd.Index]:
-    """Each row's patient number, and the IDs. They are whole numbers only if that changes none (007 stays)."""
-    cells.refuse(cells.empty("ID"), "ID", "no patient. Write the ID on every row.")
-    codes, found = pd.factorize(cells.table.cells["ID"], use_na_sentinel=False)
-    texts = [unicodedata.normalize("NFC", str(value)).strip() for value in found.tolist()]
-    numbers = [re.fullmatch(r"(0|[1-9]\d{0,17})(\.0*)?|\d\.\d{4,}E\+\d\d", text, re.ASCII) for text in texts]
-    whole = all(number and (number[1] or float(number[0]).is_integer()) for number in numbers)
-    names = [int(number[1] or float(number[0])) for number in numbers if number] if whole else texts
-    merged, ids = pd.factorize(pd.Index(names))
-    return merged[codes], ids
 
 
 def _other_columns(cells: Cells, origin: Integers) -> dict[str, Covariate]:

@@ -1,11 +1,13 @@
 """A text file, a workbook or a DataFrame to a table of cells under its header."""
 
+import csv
 import io
 import re
 import warnings
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import clevercsv
 import numpy as np
@@ -15,8 +17,7 @@ from python_calamine import CalamineError
 from pkutils.arrays import Integers
 from pkutils.data.files import decode, read_bytes
 from pkutils.data.findings import Findings
-from pkutils.data.headers import assign_names, count_roles
-from pkutils.data.options import ReadOptions
+from pkutils.data.headers import Naming
 from pkutils.errors import InputError, suggest
 
 MAX_MB = 500
@@ -36,25 +37,30 @@ class Table:
     decimal: str | None = None  # the decimal mark that the kind of file implies
 
     @property
+    def kind(self) -> Literal["simulated", "supplied"]:
+        """A file that opens with the remark "# Simulated" is labelled so wherever it shows."""
+        return "simulated" if re.search(r"^#\s*simulated\b", self.preamble, re.I | re.M) else "supplied"
+
+    @property
     def lines(self) -> Integers:
         return self.cells.index.to_numpy()
 
 
-def frame_table(frame: pd.DataFrame, options: ReadOptions, findings: Findings) -> Table:
+def frame_table(frame: pd.DataFrame, naming: Naming, findings: Findings) -> Table:
     """A DataFrame's rows, numbered from 1."""
     _check_length(len(frame), findings.source)
     if frame.index.name is not None and frame.index.name not in frame.columns:
         frame = frame.reset_index()
     headers = [str(header).strip() for header in frame.columns]
-    return _table(frame.set_axis(np.arange(len(frame)) + 1), headers, options, findings)
+    return _table(frame.set_axis(np.arange(len(frame)) + 1), headers, naming, findings)
 
 
-def read_table(path: Path, options: ReadOptions, findings: Findings) -> Table:
+def read_table(path: Path, naming: Naming, findings: Findings) -> Table:
     content = read_bytes(path, MAX_MB)
     if path.suffix.lower() in WORKBOOKS:
-        return _workbook_table(content, options, findings)
+        return _workbook_table(content, naming, findings)
     _check_length(max(content.count(b"\n"), content.count(b"\r")) - 1, path.name)
-    return _text_table(io.StringIO(decode(content, path.name), newline=None).read(), options, findings)
+    return _text_table(io.StringIO(decode(content, path.name), newline=None).read(), naming, findings)
 
 
 def _check_length(rows: int, source: str) -> None:
@@ -62,30 +68,28 @@ def _check_length(rows: int, source: str) -> None:
         raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows. Split it by patient.")
 
 
-def _find_header(rows: list[list[str]], options: ReadOptions) -> int | None:
+def _find_header(rows: list[list[str]], naming: Naming) -> int | None:
     """The row that names most known columns. A remark can name some too, so it counts only as `#ID`."""
     scores = [
-        (count_roles(cells, options.columns), not cells[0].startswith("#"), row)
+        (naming.count(cells), not cells[0].startswith("#"), row)
         for row, cells in enumerate(rows)
-        if cells and (not cells[0].startswith("#") or count_roles(cells[:1], options.columns))
+        if cells and (not cells[0].startswith("#") or naming.count(cells[:1]))
     ]
     found, _, row = max(scores, key=lambda score: score[:2], default=(0, False, 0))
     return row if found else None
 
 
-def _no_header(source: str) -> InputError:
-    return InputError(
-        f"{source} has no header row that names ID, TIME, AMT and DV. Add one, or name the columns "
-        "with the reading option columns: {ID: ..., TIME: ..., AMT: ..., DV: ...}."
-    )
+def _rough_cells(line: str) -> list[str]:
+    """Good enough to tell a header from a title, before the separator is known."""
+    return next(csv.reader([line[:100_000]], delimiter=max(" ,;\t", key=lambda s: line.count(s) if s != " " else 0.5)))
 
 
-def _text_table(text: str, options: ReadOptions, findings: Findings) -> Table:
+def _text_table(text: str, naming: Naming, findings: Findings) -> Table:
     top = [line.rstrip("\n") for line in islice(io.StringIO(text), _TOP_ROWS)]
-    words = [re.split(r"[,;\t]" if re.search(r"[,;\t]", line) else r"\s+", line.strip()) for line in top]
-    at = _find_header(words, options)
+    words = [_rough_cells(line.strip()) for line in top]
+    at = _find_header(words, naming)
     if at is None:
-        raise _no_header(findings.source)
+        raise naming.no_header(findings.source, words[0] if words else [])
     body = text[sum(len(line) + 1 for line in top[: at + 1]) :]
     if "#" in body:
         remarks = [row for row, line in enumerate(body.split("\n"), at + 2) if _COMMENT.match(line)]
@@ -93,16 +97,16 @@ def _text_table(text: str, options: ReadOptions, findings: Findings) -> Table:
         body = _COMMENT.sub("", body)
 
     # The header alone settles the separator: below it, decimal commas look like separators.
-    dialect = clevercsv.Sniffer().sniff(" ".join(top[at].split(" ")).strip(), delimiters=list(",;\t "))
+    dialect = clevercsv.Sniffer().sniff(top[at].strip(), delimiters=list(",;\t "))
     separator = dialect.delimiter if dialect and dialect.delimiter.strip(" ") else r"\s+"
     layout = {"sep": separator, "header": None, "skipinitialspace": True, "keep_default_na": False}
     # Where commas may be decimal marks, "1.250" may be a thousand, so pandas must not read the numbers.
-    commas = options.decimal == "," or separator == ";" or re.search(r'"[<>]?-?[\d.]*,\d', body) is not None
+    commas = naming.options.decimal == "," or separator == ";" or re.search(r'"[<>]?-?[\d.]*,\d', body) is not None
     commas = commas or (separator != "," and "," in body)
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             headers = [h.strip() for h in pd.read_csv(io.StringIO(top[at]), dtype=str, **layout).iloc[0]]
-            patient = assign_names(headers, options.columns, findings.source).get("ID", 0)
+            patient = naming.assign(headers, findings.source).get(naming.patient, len(headers))
             cells = pd.read_csv(
                 io.StringIO(body),
                 names=range(len(headers) + 1),  # the spare one shows rows that are too long
@@ -131,10 +135,10 @@ def _text_table(text: str, options: ReadOptions, findings: Findings) -> Table:
         short_rows = [row for row in cells.index[short] if len(lines[row - at - 2].split()) < len(headers)]
         findings.refuse(short_rows, headers[-1], "fewer cells than the header has. Write '.' in empty cells.")
     findings.stop_at_problems()
-    return _table(cells, headers, options, findings, "\n".join(top[:at]), None if separator == ";" else ".")
+    return _table(cells, headers, naming, findings, "\n".join(top[:at]), None if separator == ";" else ".")
 
 
-def _workbook_table(content: bytes, options: ReadOptions, findings: Findings) -> Table:
+def _workbook_table(content: bytes, naming: Naming, findings: Findings) -> Table:
     source = findings.source
     try:
         sheets = pd.read_excel(
@@ -147,15 +151,15 @@ def _workbook_table(content: bytes, options: ReadOptions, findings: Findings) ->
         )
     except CalamineError as error:
         raise InputError(f"{source} cannot be opened as a workbook ({error}). Save it again.") from None
-    if options.sheet is not None:
-        if options.sheet not in sheets:
-            raise InputError(f"{source} has no sheet '{options.sheet}'. {suggest(options.sheet, sheets)}")
-        sheets = {options.sheet: sheets[options.sheet]}
+    if naming.options.sheet is not None:
+        if naming.options.sheet not in sheets:
+            raise InputError(f"{source} has no sheet '{naming.options.sheet}'. {suggest(naming.options.sheet, sheets)}")
+        sheets = {naming.options.sheet: sheets[naming.options.sheet]}
     tops = {name: [[str(c).strip() for c in row] for row in s.head(_TOP_ROWS).to_numpy()] for name, s in sheets.items()}
-    found = {name: at for name, top in tops.items() if (at := _find_header(top, options)) is not None}
-    found = {name: at for name, at in found.items() if count_roles(tops[name][at], options.columns) > 2} or found
+    found = {name: at for name, top in tops.items() if (at := _find_header(top, naming)) is not None}
+    found = {name: at for name, at in found.items() if naming.count(tops[name][at]) > 2} or found
     if not found:
-        raise _no_header(source)
+        raise naming.no_header(source, next((top[0] for top in tops.values() if top), []))
     if len(found) > 1:
         raise InputError(
             f"{source} has records on several sheets: {', '.join(found)}. Put doses and levels on one, "
@@ -167,17 +171,17 @@ def _workbook_table(content: bytes, options: ReadOptions, findings: Findings) ->
     remark = cells.iloc[:, 0].astype(str).str.lstrip().str.startswith("#")
     findings.note(cells.index[remark], "Comment rows left out")
     cells = cells[~remark].mask(lambda kept: kept == "").infer_objects()
-    return _table(cells, tops[name][at], options, findings, "\n".join(row[0] for row in tops[name][:at]))
+    return _table(cells, tops[name][at], naming, findings, "\n".join(row[0] for row in tops[name][:at]))
 
 
 def _table(
     cells: pd.DataFrame,
     headers: list[str],
-    options: ReadOptions,
+    naming: Naming,
     findings: Findings,
     preamble: str = "",
     decimal: str | None = ".",
 ) -> Table:
-    named = assign_names(headers, options.columns, findings.source)
+    named = naming.assign(headers, findings.source)
     cells = cells.iloc[:, list(named.values())].set_axis(list(named), axis=1)
     return Table(cells, {name: headers[at] for name, at in named.items()}, preamble, decimal)

@@ -36,7 +36,7 @@ class Features:
         labels = training.column(name).labels
         if labels is None:
             return None
-        seen = _at_samples(training, name)[used]
+        seen = training.at_samples(name)[used]
         counts = np.bincount(seen[~np.isnan(seen)].astype(int), minlength=len(labels))
         common = [labels[code] for code in np.argsort(-counts, kind="stable")[:_MOST_LABELS] if counts[code]]
         return [label for label in common if label != self._typical[name]]
@@ -49,14 +49,9 @@ class Features:
             events.last_doses["amount"],
         ]
         for name, labels in self._labels.items():
-            values = _at_samples(events, name)
+            values = events.at_samples(name)
             if labels is None:
                 columns.append(np.where(np.isnan(values), self._typical[name], values))
             else:
                 columns += [values == events.column(name).code(label) for label in labels]
         return np.column_stack(columns)
-
-
-def _at_samples(events: Events, name: str) -> Floats:
-    past = events.history(name)
-    return np.where(past.known, past.filled, np.nan)[events.sample_rows]

@@ -3,6 +3,8 @@
 Nothing is written to disk here. An output carries its file in its metadata, and `pkutils run` saves it.
 """
 
+import os
+from base64 import b64encode
 from collections.abc import Iterable
 from io import BytesIO
 from typing import Any
@@ -21,6 +23,7 @@ _BADGES = {
     "published": "published",
 }
 _DOTS_PER_INCH = 170
+COLLECTING = "PKUTILS_COLLECTS_FILES"
 
 
 def badge(kind: str) -> str:
@@ -79,8 +82,11 @@ class Chapter:
         labelled = flat if "data" in flat else flat.assign(data=kind or self.source.kind)
         self.save_file(f"tables/{name}.csv", spreadsheet_csv(labelled))
 
-    def save_file(self, path: str, text: str) -> None:
-        display({"text/plain": ""}, raw=True, metadata={"pkutils": {"file": path, "text": text}})
+    def save_file(self, path: str, content: str | bytes) -> None:
+        """Hand a file to `pkutils run`. In JupyterLab nothing would take it out of the notebook again."""
+        if os.environ.get(COLLECTING):
+            encoded = b64encode(content.encode() if isinstance(content, str) else content).decode()
+            display({"text/plain": ""}, raw=True, metadata={"pkutils": {"file": path, "content": encoded}})
 
     def figure(self, figure: Figure, caption: str, name: str, alt: str, kind: str | None = None) -> None:
         """Show and save a figure. Give each its own cell. `alt` describes it to those who cannot see it."""

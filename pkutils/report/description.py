@@ -73,18 +73,17 @@ def covariate_table(events: Events, model: Model | None = None) -> pd.DataFrame:
     levels, first = events.levels[~np.isnan(events.levels)], starts_of_runs(events.records["patient"])
     per_patient = np.bincount(events.samples["patient"][~np.isnan(events.levels)], minlength=len(events.ids))
     rows = {
-        "Levels per patient": _spread(per_patient[events.patients]),
-        _with_unit("Level", events.units.get("DV")): _spread(levels),
-        _with_unit("Dose", events.units.get("AMT")): _spread(events.records["amount"][events.records["is_dose"]]),
+        "Levels per patient": spread(per_patient[events.patients]),
+        _with_unit("Level", events.units.get("DV")): spread(levels),
+        _with_unit("Dose", events.units.get("AMT")): spread(events.records["amount"][events.records["is_dose"]]),
     }
     for name in events.covariates + (model.covariates if model else ()):
         column, values = events.column(name), events.history(name).filled[first]
         values = values[~np.isnan(values)]
         if column.labels is None:
-            rows[column.name] = _spread(values)
+            rows[column.name] = spread(values)
         else:
-            shares = pd.Series(np.array(column.labels)[values.astype(int)]).value_counts(normalize=True)
-            rows[column.name] = ", ".join(f"{label} {percent(share)}" for label, share in shares.head(4).items())
+            rows[column.name] = label_shares(pd.Series(np.array(column.labels)[values.astype(int)]))
     return pd.DataFrame({"Quantity": list(rows), "Median (range), or shares": list(rows.values())})
 
 
@@ -151,7 +150,13 @@ def _with_unit(name: str, unit: str | None) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def _spread(values: Any) -> str:
+def label_shares(labels: pd.Series) -> str:
+    return ", ".join(
+        f"{label} {percent(share)}" for label, share in labels.value_counts(normalize=True).head(4).items()
+    )
+
+
+def spread(values: Any) -> str:
     if not len(values):
         return "none"
     low, middle, high = (

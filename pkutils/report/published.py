@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from pkutils.data import Events
+from pkutils.data.feature_table import FeatureTable
 from pkutils.data.files import read_yaml
 from pkutils.resources import content
 
@@ -24,7 +25,14 @@ def figures_for(drug: str, events: Events, show: bool | None = None) -> dict[str
     return figures if (same_size if show is None else show) else None
 
 
-def caveat(events: Events) -> str:
+def stacking_figures(table: FeatureTable, show: bool | None = None) -> dict[str, Any] | None:
+    """The same for the stacking paper."""
+    figures = paper("olanzapine_stacking")
+    same_size = (table.patient_count, len(table.levels)) == (figures["patients"], figures["levels"])
+    return figures if (same_size if show is None else show) else None
+
+
+def caveat(events: Events | FeatureTable) -> str:
     """What a match with the paper would mean."""
     if events.source.kind != "simulated":
         return ""

@@ -19,6 +19,7 @@ _METHODS = {
     "unconstrained": ("Unconstrained hybrid", "#D55E00"),
     "constrained": ("Constrained hybrid", "#0072B2"),
     "boosted": ("Boosted stumps", "#009E73"),
+    "stack": ("Stack", "#E69F00"),
 }
 OTHER = "#CC79A7"
 

@@ -12,16 +12,16 @@ import jupytext
 import papermill
 from nbformat import NotebookNode
 
-from pkutils.data import DATASETS
 from pkutils.data.events import Source
 from pkutils.errors import InputError
+from pkutils.report.chapter import COLLECTING
 from pkutils.report.text import plain
 from pkutils.studies.catalog import Study
 
 TEACHING_TAGS = {"exercise", "solution", "book-only"}
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # One thread: the last digits of a threaded sum depend on the number of cores.
-_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", COLLECTING), "1")
 
 
 def tags(cell: NotebookNode) -> set[str]:
@@ -56,8 +56,7 @@ def execute(study: Study, values: Mapping[str, Any], source: Source, teaching: b
 def _retitle(notebook: NotebookNode, study: Study, source: Source) -> None:
     """A title that opens with the study's own drug opens with the data's instead."""
     subject, _, question = study.title.partition(": ")
-    own = DATASETS.get(study.defaults.get("data", ""))
-    if own and subject.lower() == own.drug.lower():
+    if subject.lower().replace(" ", "_") == study.defaults.get("data"):
         name = source.drug[0].upper() + source.drug[1:] if source.drug else plain(source.name)
         notebook.cells[0].source = notebook.cells[0].source.replace(study.title, f"{name}: {question}", 1)
 
@@ -81,8 +80,8 @@ def take_files(notebook: NotebookNode) -> dict[str, bytes]:
     for cell in notebook.cells:
         for output in list(cell.get("outputs", ())):
             carried = output.get("metadata", {}).pop("pkutils", None)
-            if carried and "text" in carried:
-                files[carried["file"]] = carried["text"].encode()
+            if carried and "content" in carried:
+                files[carried["file"]] = base64.b64decode(carried["content"])
                 cell.outputs.remove(output)
             elif carried:
                 files[carried["file"]] = base64.b64decode(output.data["image/png"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, create_model
 
@@ -26,6 +26,7 @@ def _reading_options(given: dict[str, Any]) -> dict[str, Any]:
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[str], ONE_OR_MORE]
+Column = Annotated[str | None, AfterValidator(lambda name: None if str(name).lower() in ("", "none", "null") else name)]
 Alpha = Annotated[Positive, Field(le=20)]
 Centres = Annotated[Whole, Field(ge=0, le=200)]
 _GRID = AfterValidator(_distinct)
@@ -52,6 +53,18 @@ RULES: dict[str, Any] = {
     "parameters": Annotated[Names, _GRID] | None,
     "step": Share,
     "runs": Annotated[Whole, Field(ge=2, le=100)],
+    "target": Text,
+    "patient": Column,
+    "dose": Column,
+    "time": Column,
+    "exclude": Names,
+    "on_clearance": Names,
+    "protocol": Literal["patient-wise", "published"],
+    "effort": Literal["default", "paper"],
+    "wide_grids": bool,
+    "lime_seeds": Annotated[list[Seed], ONE_OR_MORE, _GRID],
+    "periods": Annotated[Whole, Field(ge=3, le=100)],
+    "coverage": Share,
     "show_ids": bool,
     "published": bool | None,
 }
@@ -64,7 +77,9 @@ def from_command_line(pairs: Sequence[Sequence[str]], file: str | None) -> dict[
     for name, text in pairs:
         if names.count(name) > 1:
             raise InputError(f"The parameter {name} is given twice. Keep one.")
-        given[name] = text if RULES.get(name) is Text else parse_yaml(text, f"The parameter {name}")
+        rule = RULES.get(name)
+        verbatim = rule is Text or rule is Column or (rule is Names and not text.startswith("["))
+        given[name] = text if verbatim else parse_yaml(text, f"The parameter {name}")
     return given
 
 
@@ -73,6 +88,21 @@ def check_parameters(source: str, defaults: Mapping[str, Any], given: Mapping[st
     data = given.get("data")
     if "model" in defaults and isinstance(data, str) and data in DATASETS:
         defaults = {**defaults, "model": data}
+    if "target" in defaults and data not in (None, defaults["data"]):
+        defaults = _for_another_table(source, defaults, given)
     fields: dict[str, Any] = {name: (RULES[name], default) for name, default in defaults.items()}
     with checking(source):
         return create_model("Parameters", __base__=Schema, **fields).model_validate(dict(given)).model_dump()
+
+
+def _for_another_table(source: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The default column names are the simulated cohort's, and mean nothing elsewhere."""
+    blank: dict[str, Any] = {**defaults, "dose": None, "time": None, "on_clearance": []}
+    if isinstance(given["data"], str) and given["data"] in DATASETS:
+        return blank | {"target": "Level"}
+    if absent := [name for name in ("target", "patient") if name not in given]:
+        raise InputError(
+            f"{source}: name the {' and '.join(absent)} column of your table, as in -p {absent[0]} COLUMN. "
+            "If every row is another patient, say so with -p patient none."
+        )
+    return blank

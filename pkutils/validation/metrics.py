@@ -31,3 +31,15 @@ def patient_means(values: Floats, patients: Integers) -> Floats:
     order = np.argsort(patients, kind="stable")
     _, starts, counts = np.unique(patients[order], return_index=True, return_counts=True)
     return (np.add.reduceat(values[order], starts).T / counts).T
+
+
+def stacking_score(levels: Floats, predictions: Floats) -> dict[str, float]:
+    """The stacking paper's five metrics. MRE is the mean relative error, and IR the share within ±30%."""
+    error = predictions - levels
+    return {
+        "MAE": float(np.abs(error).mean()),
+        "R²": float(1 - np.mean(error**2) / levels.var()) if np.ptp(levels) else np.nan,
+        "MSE": float(np.mean(error**2)),
+        "MRE": float(np.abs(error / levels).mean()),
+        "IR": float(np.mean(np.abs(error / levels) <= 0.3)),
+    }

@@ -1,13 +1,13 @@
 """Is one method better than another, patient by patient?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from pkutils.arrays import Floats
+from pkutils.arrays import Floats, Integers
 
 Interval = tuple[float, float]
 SIGNIFICANCE = 0.05
@@ -53,3 +53,11 @@ def bootstrap_interval(values: Floats, statistic: Callable[..., Any], seed: int,
     drawn = [statistic(values[random.integers(count, size=(len(batch), count))], axis=1) for batch in batches]
     low, high = np.quantile(np.concatenate(drawn), [0.025, 0.975])
     return float(low), float(high)
+
+
+def resampled_patients(patients: Integers, seed: int, resamples: int = 2000) -> Iterator[Integers]:
+    """Row numbers of bootstrap samples that draw whole patients."""
+    random, owner = np.random.default_rng(seed), np.unique(patients, return_inverse=True)[1]
+    count = owner.max() + 1
+    for _ in range(resamples):
+        yield np.repeat(np.arange(len(owner)), np.bincount(random.integers(count, size=count), minlength=count)[owner])

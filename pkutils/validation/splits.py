@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pkutils.arrays import Integers
+from pkutils.arrays import Floats, Integers
 from pkutils.errors import InputError
 
 
@@ -22,3 +22,14 @@ def patient_folds(patients: ArrayLike, folds: int, seed: int) -> list[Integers]:
         )
     shuffled = np.random.default_rng(seed).permutation(distinct)
     return [np.sort(shuffled[fold::folds]) for fold in range(folds)]
+
+
+def stratified_folds(labels: Floats, patients: Integers, folds: int, seed: int) -> Integers:
+    """Each row's fold. Patients are ranked by their mean label, and each run of `folds` is dealt one to a fold."""
+    distinct, owner = np.unique(patients, return_inverse=True)
+    patient_folds(distinct, folds, seed)  # refuses too few
+    ranked = np.argsort(np.bincount(owner, labels) / np.bincount(owner), kind="stable")
+    runs = np.tile(np.arange(folds), (-(-len(ranked) // folds), 1))
+    fold = np.empty(len(ranked), np.int64)
+    fold[ranked] = np.random.default_rng(seed).permuted(runs, axis=1).ravel()[: len(ranked)]
+    return fold[owner]

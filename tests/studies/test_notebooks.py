@@ -10,6 +10,8 @@ import pytest
 import pkutils as pk
 from pkutils.cli import main
 from pkutils.cohorts import simulate_cohort
+from pkutils.cohorts.olanzapine import DOSE, TARGET
+from tests.helpers import small_cohort
 
 PAPERS_DRUGS = re.compile("polymyxin|linezolid|tacrolimus|as published|paper's table", re.IGNORECASE)
 
@@ -60,3 +62,11 @@ def test_a_users_own_file(tmp_path):
     run("linezolid", tmp_path / "{out}", **parameters)
     assert (tmp_path / "{out}" / "run.json").read_text() == record  # it holds every file's checksum
     assert json.loads(record)["seed"] == 3
+
+
+def test_the_stacking_study_on_a_users_table(tmp_path):
+    table = small_cohort().rename(columns={TARGET: "level"})[["ID", "level", DOSE, "Sex"]].assign(Secret=1)
+    table.to_csv(tmp_path / "table.csv", index=False)
+    report = run("olanzapine", tmp_path / "out", data=tmp_path / "table.csv", target="level", patient="ID", dose=DOSE)
+    assert not re.search("(?i)olanzapine|quinidine|secret|as published", report)
+    assert (pk.read_stack(tmp_path / "out" / "stack.npz").predict(table).PRED > 0).all()

@@ -45,6 +45,8 @@ def test_every_parameter_is_listed_and_its_default_is_allowed(study):
         ("polymyxin_b -f nowhere.yml", "Cannot read"),
         ("sensitivity -p parameters KA", "no parameter 'KA'"),
         ("sensitivity -p step 1", "step: should be less"),
+        ("olanzapine -p data mine.csv -p target y", "-p patient none"),
+        ("olanzapine -p dose Sex", "must be a positive number"),
     ],
 )
 def test_refusal(arguments, message, tmp_path, capsys):

@@ -1,0 +1,1 @@
+"""The stacking paper's study of a feature table, as published and without leakage."""

@@ -1,0 +1,246 @@
+"""Wide tables with one row per level: a target, its patient, and any number of candidate features."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pkutils.arrays import Floats, Integers, Mask
+from pkutils.data.builtin import DATASETS, cohort_path
+from pkutils.data.cells import Cells, distinct_texts
+from pkutils.data.clock import read_date_times
+from pkutils.data.events import Events, Source
+from pkutils.data.findings import Findings
+from pkutils.data.headers import Naming, key, unit_of
+from pkutils.data.options import ReadOptions
+from pkutils.data.reader import read_events
+from pkutils.data.row_filter import read_patients, rows_to_keep
+from pkutils.data.schema import checking
+from pkutils.data.tables import frame_table, read_table
+from pkutils.errors import InputError, suggest
+
+COHORT = "olanzapine"
+TableSource: TypeAlias = pd.DataFrame | str | PathLike[str]
+_IDENTIFIER = re.compile(r"(?i)(\b|_)(id|mrn|index|rownames?|row|serial|name|phone)(\b|_)|^unnamed|(?-i:[a-z]ID\b)")
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTable:
+    """`features` has float columns (NaN where missing) and text columns ("" where missing)."""
+
+    features: pd.DataFrame
+    levels: Floats
+    patients: Integers
+    order: Floats  # when each level arrived
+    target: str
+    unit: str | None
+    source: Source
+    left_out: dict[str, str]  # columns, with the reason
+
+    def take(self, rows: Mask | Integers) -> Self:
+        parts = {name: getattr(self, name)[rows] for name in ("levels", "patients", "order")}
+        return replace(self, features=self.features.iloc[rows], **parts)
+
+    @property
+    def patient_count(self) -> int:
+        return len(np.unique(self.patients))
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any cell."""
+        cells = pd.util.hash_pandas_object(self.features, index=False).to_numpy()
+        arrays = b"".join(part.tobytes() for part in (cells, self.levels, self.patients, self.order))
+        return hashlib.sha256(repr([*self.features.columns, self.target, self.unit]).encode() + arrays).hexdigest()
+
+
+def find_column(name: str, headers: Iterable[str], source: str) -> str:
+    """The header that a user means: as written, or else whatever its case, or else without its unit."""
+    headers = list(headers)
+    for same in (str.strip, lambda text: " ".join(text.casefold().split()), key):
+        if len(found := [header for header in headers if same(header) == same(name)]) == 1:
+            return found[0]
+    raise InputError(f"{source} has no single column '{name}'. {suggest(name, headers[:2000])[:400]}")
+
+
+@dataclass(frozen=True)
+class _ByHeader(Naming):
+    """Every column keeps its header, but for the patient's, which becomes ID."""
+
+    expected: tuple[str, ...] = ()
+    patient_header: str | None = None
+
+    def count(self, cells: Iterable[str]) -> int:
+        keys = [key(cell) for cell in cells]
+        return len(keys) if {key(name) for name in self.expected} & set(keys) else 0
+
+    def assign(self, headers: list[str], source: str) -> dict[str, int]:
+        if twice := {header for header in headers if header and headers.count(header) > 1}:
+            raise InputError(f"{source} has more than one column '{min(twice)}'. Rename all but one.")
+        patient = self.patient_header and find_column(self.patient_header, headers, source)
+        return {"ID" if h == patient else f"{h} " if h == "ID" else h: at for at, h in enumerate(headers) if h}
+
+    def no_header(self, source: str, first_row: list[str]) -> InputError:
+        return InputError(f"{source} has no column '{self.expected[0]}'. {suggest(self.expected[0], first_row)[:400]}")
+
+
+def _open(source: TableSource, expected: Sequence[str], patient: str | None, options: dict[str, Any]) -> Cells:
+    with checking("The reading options"):
+        settings = ReadOptions(**options)
+    naming = _ByHeader(settings, expected=tuple(expected), patient_header=patient)
+    if isinstance(source, pd.DataFrame):
+        findings = Findings("The table")
+        table = frame_table(source, naming, findings)
+    else:
+        path = cohort_path(COHORT) if source == COHORT else Path(source).expanduser()
+        findings = Findings(path.name)
+        table = read_table(path, naming, findings)
+    return Cells(table, settings, findings)
+
+
+def read_features(
+    source: TableSource,
+    target: str,
+    patient: str | None,
+    exclude: Sequence[str] = (),
+    time: str | None = None,
+    **options: Any,
+) -> FeatureTable:
+    """Read a feature table. `patient=None` declares that every row is another patient.
+
+    Identifier-like and free-text columns, and rows without a target, are left out and reported.
+    """
+    if isinstance(source, str) and source in DATASETS:
+        return from_events(read_events(source))
+    cells = _open(source, [target, patient or target], patient, options)
+    table, findings = cells.table, cells.findings
+    target, *excluded = (
+        find_column(name, table.headers, findings.source) for name in [target, *exclude] if name != patient
+    )
+    time = time and find_column(time, table.headers, findings.source)
+    keep = rows_to_keep(cells)
+    codes, texts = distinct_texts(table.cells[target])
+    censored = keep & np.array([text.startswith(("<", ">", "blq", "bql")) for text in texts])[codes]
+    findings.note(table.lines[censored], "Rows with a censored target left out")
+    cells.table = replace(table, cells=table.cells[keep & ~censored])
+    levels = cells.numbers(target)
+    cells.refuse(levels <= 0, target, "the target must be positive, as its logarithm is modelled. Remove these rows.")
+    findings.stop_at_problems()
+    findings.note(cells.table.lines[np.isnan(levels)], "Rows without a target left out")
+    cells.table, levels = replace(table, cells=cells.table.cells[levels > 0]), levels[levels > 0]
+    if len(np.unique(levels)) < 2:
+        raise InputError(f"{findings.source}, column {target}: the target needs at least two different values.")
+
+    patients = read_patients(cells)[0] if patient else np.arange(len(levels))
+    order = _arrival(cells, time) if time else np.arange(len(levels), dtype=float)
+    left_out, columns = dict.fromkeys(excluded, "as asked"), {}
+    for name in [name for name in table.headers if name not in (target, time, "ID", *excluded)]:
+        values = _feature(cells, name)
+        if reason := _why_unusable(name, values, patients):
+            left_out[name.strip()] = reason
+        else:
+            _refuse_copy_of_target(name, values, levels, findings)
+            columns[name.strip()] = values
+    findings.stop_at_problems()
+    origin = Source(findings.source, table.kind, notes=tuple(findings.notes))
+    if isinstance(source, str) and source == COHORT:
+        credit = "simulated with the design of Zhu et al. (2022) and parameters from Zang et al. (2021)"
+        origin = replace(origin, name=COHORT, drug=COHORT, credit=credit)
+    return FeatureTable(pd.DataFrame(columns), levels, patients, order, target, unit_of(target), origin, left_out)
+
+
+def read_rows(source: TableSource, numbers: Sequence[str], texts: Sequence[str], **options: Any) -> pd.DataFrame:
+    """New rows for a fitted model, which says what each column must hold."""
+    cells = _open(source, [*numbers, *texts], None, options)
+    if not isinstance(source, pd.DataFrame):
+        cells.table = replace(cells.table, cells=cells.table.cells[rows_to_keep(cells)])
+    columns = {}
+    for name in [*numbers, *texts]:
+        header = name if name in cells else find_column(name, cells.table.headers, cells.findings.source)
+        columns[name] = _labels(cells, header) if name in texts else _bounded_numbers(cells, header)
+        if name in numbers and unit_of(header) not in (None, unit_of(name)):
+            raise InputError(
+                f"{cells.findings.source} has '{header}' where the model has '{name}'. Convert the column."
+            )
+    cells.findings.stop_at_problems()
+    return pd.DataFrame(columns, index=source.index if isinstance(source, pd.DataFrame) else None)
+
+
+def from_events(events: Events) -> FeatureTable:
+    """An event table's positive levels, with the daily dose, time after dose and covariates known at each."""
+    moments, last = events.timeline, events.last_doses
+    doses = moments[moments["is_dose"]]
+    since_previous = np.diff(doses["time"], prepend=np.nan)
+    fresh = np.diff(events.records["patient"][doses["origin"]], prepend=-1) != 0
+    gap = pd.Series(np.where(fresh | (since_previous <= 0), np.nan, since_previous)).groupby(doses["origin"]).last()
+    interval = np.where(last["interval"] > 0, last["interval"], gap.reindex(last["origin"]))
+    columns = {
+        "Dose rate": last["amount"] / interval,
+        "Last dose": last["amount"],
+        "Time after dose": events.time_after_dose,
+    }
+    for name in events.covariates:
+        values, labels = events.at_samples(name), events.column(name).labels
+        columns[name] = values if labels is None else np.array(labels, object)[np.nan_to_num(values).astype(int)]
+    table = FeatureTable(
+        pd.DataFrame(columns), events.levels, events.samples["patient"], events.samples["time"],
+        "Level", events.units.get("DV"), events.source, {},
+    )  # fmt: skip
+    return table.take((events.levels > 0) & last["is_dose"])
+
+
+def _arrival(cells: Cells, name: str) -> Floats:
+    cells.refuse(cells.empty(name), name, "no time. Add it, or do not name a time column.")
+    numeric = cells.covariate(name).labels is None
+    return cells.numbers(name) if numeric else read_date_times(cells, name, np.zeros(len(cells.table.cells), bool)) / 24
+
+
+def _labels(cells: Cells, name: str) -> Any:
+    codes, texts = distinct_texts(cells.table.cells[name])
+    return np.where(cells.empty(name) | cells.matches(name, cells.options.missing), "", np.array(texts, object)[codes])
+
+
+def _bounded_numbers(cells: Cells, name: str) -> Floats:
+    """A laboratory's "<5" counts as 5."""
+    return cells.numbers(name, lambda text: cells.parse(text.lstrip("<>=≤≥ ")))
+
+
+def _feature(cells: Cells, name: str) -> Any:
+    """A column that mixes numbers and text is a measurement if it is mostly numbers, and many different ones."""
+    column = cells.covariate(name)
+    if column.labels is None and not column.problem:
+        return column.values
+    numbers = column.values[~np.isnan(column.values)]
+    if column.labels is None and len(np.unique(numbers)) > 15 and len(numbers) > 0.8 * (~cells.empty(name)).sum():
+        return _bounded_numbers(cells, name)
+    return _labels(cells, name)
+
+
+def _why_unusable(name: str, values: Any, patients: Integers) -> str | None:
+    is_text = values.dtype == object
+    recorded = pd.Series(values[values != ""] if is_text else values[~np.isnan(values)])
+    distinct = recorded.nunique()
+    if distinct == 0:
+        return "empty"
+    if is_text and recorded.str.len().mean() > 25 and distinct > 30:
+        return "free text"
+    many = distinct > max(0.3 * len(np.unique(patients)), 15)
+    counts_rows = not is_text and many and (np.diff(recorded) == 1).all()
+    return "an identifier" if counts_rows or (many and (is_text or _IDENTIFIER.search(name))) else None
+
+
+def _refuse_copy_of_target(name: str, values: Any, levels: Floats, findings: Findings) -> None:
+    if values.dtype == object or (~np.isnan(values)).sum() < 20 or np.nanstd(values) == 0:
+        return
+    both = pd.DataFrame({"column": values, "target": levels}).dropna()
+    if abs(both.corr("spearman").iloc[0, 1]) > 0.98 or np.isclose(both.column, both.target, rtol=0.01).mean() > 0.8:
+        findings.problems.append(
+            f"{findings.source}, column {name}: it all but equals the target, so a model would only copy it. "
+            "List it in exclude."
+        )
