@@ -43,7 +43,7 @@ from pkutils.comparison.stacking.cohorts import split
 from pkutils.comparison.stacking.replay import replay
 from pkutils.data.feature_table import read_features
 from pkutils.learning.explanations import explain, partial_dependence
-from pkutils.learning.learners import TITLES
+from pkutils.learning.learners import PUBLISHED, TITLES
 from pkutils.learning.preprocessing import missing
 from pkutils.report.chapter import Chapter, badge
 from pkutils.report.published import caveat, stacking_figures
@@ -146,9 +146,7 @@ if truth_is_known:
     roles = pd.Series({feature.name: olanzapine.role(feature.column) for feature in features})
     causes, proxies, noise = (listing(roles.index[roles == role]) for role in ("a cause", "follows a cause", "noise"))
     missed = [name for name in olanzapine.CAUSES if name not in {feature.column for feature in features}]
-    what_is_real = (
-        f"Of the {len(features)} selected features, {(roles == 'noise').sum()} are pure noise in the simulation."
-    )
+    what_is_real = f"Selection kept {count(len(features), 'feature')}: {(roles == 'noise').sum()} pure noise, and {len(olanzapine.CAUSES) - len(missed)} of the simulation's {len(olanzapine.CAUSES)} recorded causes."
     page.say(
         f"**Which of them are real?** {what_is_real} True causes: {causes}. Features that only follow a cause: "
         f"{proxies}. Noise: {noise}. Causes that were missed: {listing(missed)}.",
@@ -202,12 +200,13 @@ page.save_table(
 page.say(tables.against_stack(evaluation.with_intervals(validation, predictions, seed, "Stack")))
 
 # %%
-conditions = evaluation.conditions(cohorts, recipe)
+top_ten = choices.without_collinear(cohorts, list(screening.ranking)[:10])
+conditions = evaluation.conditions(cohorts, recipe, top_ten)
 page.save_table(conditions, "conditions")
 page.figure(
     figures.conditions(conditions, scores.loc["Stack"].to_dict()),
-    "Each base learner with default and tuned settings. Where rows have gaps, also with those rows omitted, "
-    "beside the imputed model on the same complete rows.",
+    "Each base learner with default and tuned settings. Omitting and imputing are compared as in the paper, on the "
+    "ten most important features with default settings, and both are scored on the complete rows.",
     "conditions",
     alt="Dot plots of five metrics for each base learner under each condition, with a line for the stack.",
 )
@@ -215,7 +214,7 @@ mae = conditions.MAE.groupby("condition").mean()
 page.say(
     f"Averaged over the learners, MAE was {relative(mae['Tuned'], mae['Default'])} after tuning. "
     + (
-        f"Omitting incomplete rows left it {relative(mae['Omitted'], mae['Imputed, same rows'])} than imputing them."
+        f"Omitting incomplete rows left it {relative(mae['Omitted'], mae['Imputed'])} than imputing them."
         if "Omitted" in mae
         else "Too few rows had gaps, or too few had none, to compare omitting with imputing."
     )
@@ -265,6 +264,22 @@ page.say(
     * (protocol == "published"),
 )
 
+# %% [markdown]
+# A learner can recognise a patient only by features that differ between patients, and only if its trees are deep.
+# So here is the same comparison with the paper's recipe: the ten most important features, and its tuned settings.
+
+# %%
+papers_recipe = choices.Recipe(PUBLISHED, top_ten)
+as_paper = {
+    "patient-wise": evaluation.fit_stack(apart, papers_recipe).levels(apart.validation.features),
+    "published": protocols.by_row_instead(apart, papers_recipe),
+}
+deep_leak = evaluation.with_intervals(apart.validation, as_paper, seed)
+page.table(
+    tables.with_intervals(deep_leak, "Protocol"), "With the paper's recipe.", "protocols_papers_recipe", deep_leak
+)
+page.say(tables.leakage(deep_leak))
+
 # %%
 if effort == "paper":
     in_full = []
@@ -280,10 +295,12 @@ if effort == "paper":
 if paper:
     rows = {
         f"Here, {name}": evaluation.on_papers_scale(apart.validation.levels, levels, table.levels.max())
-        for name, levels in both.items()
+        for name, levels in as_paper.items()
     }
     beside = pd.DataFrame(rows | {"The paper, on real patients": paper["stack"]}).T
-    caption = "The stack on the paper's label, log(C)/log(max C). IR is of the level itself. The last row is published."
+    caption = (
+        "The paper's recipe on its label, log(C)/log(max C). IR is of the level itself. The last row is published."
+    )
     page.table(tables.scores(beside, "Stack"), caption, "papers_scale", beside.rename_axis("stack"))
     page.say(caveat(table))
 
@@ -439,7 +456,8 @@ page.answer(
     f"{number(scores.MAE['Stack'])}{unit}, with {percent(scores.IR['Stack'])} of its predictions within ±30%. "
     f"{tables.against_stack(contest)} The best simple model, “{plain(contest.MAE.drop('Stack').idxmin())}”, had "
     f"{number(contest.MAE.drop('Stack').min())}{unit}.",
-    f"{tables.leakage(leak)} {what_is_real}",
+    f"The chosen stack: {tables.leakage(leak)} The paper's recipe: {tables.leakage(deep_leak)}",
+    what_is_real,
     warnings=["This split is by row, so its scores do not hold for new patients."] * (protocol == "published"),
 )
 

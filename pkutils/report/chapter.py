@@ -44,7 +44,7 @@ class Chapter:
         )
 
     def answer(self, *paragraphs: str, warnings: Iterable[str] = ()) -> None:
-        """Fill in the answer at the top, with any warning about the fits above it."""
+        """Fill in the answer at the top, with any warning about the fits beside it."""
         boxes = [
             (
                 "pk-answer",

@@ -51,7 +51,7 @@ def p_value(p: float) -> str:
 
 
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def listing(items: Iterable[str]) -> str:
@@ -67,7 +67,7 @@ def relative(value: float, reference: float) -> str:
     """How one number stands to another, such as "3.4% lower"."""
     change = value / reference - 1
     if change > 2:
-        return f"{number(change + 1, 2)} times as high"
+        return f"{number(change + 1, 2)} times higher"
     return f"{percent(abs(change), 1)} {'lower' if change < 0 else 'higher'}"
 
 

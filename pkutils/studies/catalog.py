@@ -44,15 +44,16 @@ def find_study(name: str) -> Study:
 
 
 def _read(path: Path) -> Study | None:
-    """Each line of the parameters cell is `name = literal  # meaning`."""
+    """Each statement of the parameters cell is `name = literal  # meaning`."""
     text = path.read_text(encoding="utf-8")
     cell, title = _PARAMETERS_CELL.search(text), re.search(r"^# # (.*)$", text, re.MULTILINE)
     if not cell or not title:
         return None
-    lines = re.findall(r"^(\w+) = (.*?)  # (.*)$", cell[1], re.MULTILINE)
-    return Study(
-        path.stem,
-        path,
-        title[1],
-        {name: Parameter(ast.literal_eval(value), why) for name, value, why in lines},
-    )
+    lines, parameters = cell[1].splitlines(), {}
+    for statement in ast.parse(cell[1]).body:
+        if isinstance(statement, ast.Assign):
+            meaning = (
+                "\n".join(lines[statement.lineno - 1 : statement.end_lineno]).rpartition("  # ")[2].splitlines()[0]
+            )
+            parameters[ast.unparse(statement.targets[0])] = Parameter(ast.literal_eval(statement.value), meaning)
+    return Study(path.stem, path, title[1], parameters)

@@ -1,5 +1,6 @@
 """An executed notebook as one HTML file to send on: no code, no script, and nothing fetched."""
 
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
@@ -15,7 +16,8 @@ from pkutils.resources import content
 
 
 def _mathml(tex: str, options: dict[str, Any]) -> str:
-    return convert(tex, display="block" if options["display_mode"] else "inline")
+    mathml = convert(tex, display="block" if options["display_mode"] else "inline")
+    return re.sub(r"<m[io]>(ln|log|exp|tanh)</m[io]>", r'<mo lspace="0.15em" rspace="0.15em">\1</mo>', mathml)
 
 
 def _markdown() -> MarkdownIt:

@@ -33,7 +33,7 @@ class FoldModels(RegressorMixin, BaseEstimator):
     """Section 2.7 written out, with the learners' own `predict`."""
 
     def fit(self, stack):
-        self.models_ = np.array(stack.models_ + (None,), object)[:-1].reshape(-1, 5)
+        self.models_ = np.array((*stack.models_, None), object)[:-1].reshape(-1, 5)
         held_out = np.zeros((len(Y), len(self.models_)))
         for (learner, fold), model in np.ndenumerate(self.models_):
             held_out[stack.fold_ == fold, learner] = model.predict(X[stack.fold_ == fold])

@@ -35,4 +35,4 @@ def test_the_verdict_follows_the_numbers(shift, words):
 
 
 def test_relative():
-    assert [relative(value, 10) for value in (9, 12, 50)] == ["10.0% lower", "20.0% higher", "5.0 times as high"]
+    assert [relative(value, 10) for value in (9, 12, 50)] == ["10.0% lower", "20.0% higher", "5.0 times higher"]

@@ -12,7 +12,7 @@ from pkutils.comparison.stacking.choices import Recipe
 from pkutils.comparison.stacking.cohorts import Cohorts
 from pkutils.data.feature_table import FeatureTable
 from pkutils.learning.learners import make_learner
-from pkutils.learning.preprocessing import missing
+from pkutils.learning.preprocessing import Feature
 from pkutils.learning.stack import Stack, WeightedSum
 from pkutils.learning.stack_model import StackModel
 from pkutils.validation import conformal_quantile
@@ -49,21 +49,26 @@ def base_predictions(cohorts: Cohorts, recipe: Recipe) -> dict[str, Floats]:
     }
 
 
-def conditions(cohorts: Cohorts, recipe: Recipe) -> pd.DataFrame:
-    """The base learners' scores with default and tuned settings, and with incomplete rows omitted.
+def conditions(cohorts: Cohorts, recipe: Recipe, with_gaps: tuple[Feature, ...]) -> pd.DataFrame:
+    """The base learners' scores with default and tuned settings, and on `with_gaps` omitted or imputed.
 
-    Omitting also changes which rows are scored, so the imputed models are scored on those rows too.
+    Omitting changes which rows can be scored, so the imputed models are scored on those rows too.
     """
-    defaults, levels = replace(recipe, learners={name: {} for name in recipe.learners}), cohorts.validation.levels
-    imputed = base_predictions(cohorts, defaults)
-    runs = {"Default": (levels, imputed), "Tuned": (levels, base_predictions(cohorts, recipe))}
-    numbers = [feature.column for feature in recipe.features if not feature.labels]
-    complete = ~missing(cohorts.table.features[numbers]).any(axis=1).to_numpy() if numbers else cohorts.held_out | True
-    scored = complete[cohorts.held_out]
+    defaults, levels = Recipe({name: {} for name in recipe.learners}, recipe.features), cohorts.validation.levels
+    runs = {
+        "Default": (levels, base_predictions(cohorts, defaults)),
+        "Tuned": (levels, base_predictions(cohorts, recipe)),
+    }
+    numbers = [feature.column for feature in with_gaps if not feature.labels]
+    complete = cohorts.table.features[numbers].notna().all(axis=1).to_numpy()
+    scored, defaults = complete[cohorts.held_out], replace(defaults, features=with_gaps)
     if not complete.all() and scored.sum() >= 5 and (complete & ~cohorts.held_out).sum() >= 20:
         omitted = replace(cohorts, table=cohorts.table.take(complete), held_out=cohorts.held_out[complete])
         runs["Omitted"] = (levels[scored], base_predictions(omitted, defaults))
-        runs["Imputed, same rows"] = (levels[scored], {name: values[scored] for name, values in imputed.items()})
+        runs["Imputed"] = (
+            levels[scored],
+            {name: values[scored] for name, values in base_predictions(cohorts, defaults).items()},
+        )
     rows = {
         (condition, name): stacking_score(observed, values) | {"Rows": len(observed)}
         for condition, (observed, predictions) in runs.items()

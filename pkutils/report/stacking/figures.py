@@ -91,7 +91,7 @@ def correlation_map(r: pd.DataFrame) -> Figure:
 
 def conditions(scores: pd.DataFrame, stack: dict[str, float]) -> Figure:
     figure, grid = panels(5, 5, 2.2, sharey=True)
-    markers = {"Default": "o", "Tuned": "D", "Omitted": "x", "Imputed, same rows": "+"}
+    markers = {"Default": "o", "Tuned": "D", "Omitted": "x", "Imputed": "+"}
     for axes, metric in zip(grid, stack, strict=True):
         for position, (condition, rows) in enumerate(scores.groupby("condition", sort=False)):
             height = np.arange(len(rows)) + 0.16 * (position - 1.5)
