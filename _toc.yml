@@ -12,6 +12,10 @@ parts:
   - caption: A stacking ensemble
     chapters:
       - file: notebooks/olanzapine
+  - caption: Past the papers
+    chapters:
+      - file: notebooks/forecasting
+      - file: notebooks/dosing
   - caption: Manual
     chapters:
       - file: book/running
@@ -19,5 +23,6 @@ parts:
       - file: book/model_files
       - file: book/feature_tables
       - file: book/python
+      - file: book/validation
       - file: book/speed
       - file: book/references

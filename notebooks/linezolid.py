@@ -95,16 +95,8 @@ if len(hybrids[0].candidates) > 1:
 # An outer loop holds patients out of everything: the PK fit, the features' scales and the choice.
 
 # %%
-comparison = pk.compare(
-    model,
-    events,
-    methods,
-    repeats=repeats,
-    folds=folds,
-    inner_folds=inner_folds,
-    seed=seed,
-    residuals=residuals,
-)
+plan = {"repeats": repeats, "folds": folds, "inner_folds": inner_folds, "seed": seed, "residuals": residuals}
+comparison = pk.compare(model, events, methods, **plan)
 held_out = comparison.metrics["MAE"]
 both = pd.DataFrame({"Model": in_sample.index.map(label), "In-sample": in_sample, "Held out": held_out})
 both["Held out is"] = [relative(held_out[name], in_sample[name]) for name in both.index]
@@ -153,12 +145,22 @@ page.answer(
 )
 
 # %% [markdown]
+# ### With the patient's own levels
+#
+# The methods above predict a patient whom they know only by doses and covariates. A
+# [Bayesian forecast](forecasting.ipynb) also sees that patient's earlier levels. **It uses more information than
+# they do,** so this is no fair contest of methods. It shows what that information is worth.
+
+# %%
+sections.with_earlier_levels(page, pk.compare(model, events, [*methods, "map"], **plan | {"repeats": 1}))
+
+# %% [markdown]
 # ## Limits
 #
 # - "Not detectably different" does not mean "equal". The bootstrap interval says how large a gain or loss the
 #   data still allow.
 # - Each held-out model learned from fewer patients than the in-sample one, which explains a little of the gap.
-# - No method here sees a held-out patient's own levels.
+# - None of the paper's methods sees a held-out patient's own levels.
 
 # %% [markdown] tags=["exercise"]
 # ## Exercises

@@ -147,9 +147,19 @@ sections.alpha_choices(page, comparison, alphas, paper)
 page.answer(verdicts.headline(comparison, tests), verdicts.the_others(comparison, tests), warnings=comparison.warnings)
 
 # %% [markdown]
+# ### With the patient's own levels
+#
+# The methods above predict a patient whom they know only by doses and covariates. A
+# [Bayesian forecast](forecasting.ipynb) also sees that patient's earlier levels. **It uses more information than
+# they do,** so this is no fair contest of methods. It shows what that information is worth.
+
+# %%
+sections.with_earlier_levels(page, pk.compare(model, events, [*methods, "map"], **plan | {"repeats": 1}))
+
+# %% [markdown]
 # ## Limits
 #
-# - No method here sees a held-out patient's own levels. Differences between patients that no covariate
+# - None of the paper's methods sees a held-out patient's own levels. Differences between patients that no covariate
 #   explains are out of reach for all of them.
 # - The main comparison is the constrained hybrid against the mechanistic model. The other two p-values are
 #   not corrected for being additional.

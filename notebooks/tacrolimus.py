@@ -170,7 +170,8 @@ if paper:
 # %%
 hybrids = [Hybrid(None, clip=clip, epsilon=epsilon), Hybrid(clip=clip, epsilon=epsilon)]
 plan = {"repeats": repeats, "folds": folds, "inner_folds": inner_folds, "seed": seed, "residuals": residuals}
-comparison = pk.compare(model, events, ["mechanistic", *hybrids, Boosted(epsilon)], **plan)
+methods = ["mechanistic", *hybrids, Boosted(epsilon)]
+comparison = pk.compare(model, events, methods, **plan)
 sections.metrics(page, comparison, None, "")
 
 # %%
@@ -184,6 +185,16 @@ page.answer(
         *comparison.warnings,
     ],
 )
+
+# %% [markdown]
+# ### With the patient's own levels
+#
+# The methods above predict a patient whom they know only by doses and covariates. A
+# [Bayesian forecast](forecasting.ipynb) also sees that patient's earlier levels. **It uses more information than
+# they do,** so this is no fair contest of methods. It shows what that information is worth.
+
+# %%
+sections.with_earlier_levels(page, pk.compare(model, events, [*methods, "map"], **plan | {"repeats": 1}))
 
 # %% [markdown]
 # ## Limits

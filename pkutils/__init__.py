@@ -14,10 +14,21 @@ if TYPE_CHECKING:
     from pkutils.comparison import compare
     from pkutils.data import read_events
     from pkutils.errors import InputError
-    from pkutils.kinetics import fit, predict, read_model, simulate
+    from pkutils.kinetics import fit, forecast, predict, read_model, recommend, simulate
     from pkutils.learning.stack_model import read_stack
 
-__all__ = ["InputError", "compare", "fit", "predict", "read_events", "read_model", "read_stack", "simulate"]
+__all__ = [
+    "InputError",
+    "compare",
+    "fit",
+    "forecast",
+    "predict",
+    "read_events",
+    "read_model",
+    "read_stack",
+    "recommend",
+    "simulate",
+]
 
 # Loaded on first use, so that the command starts at once.
 _HOMES = {
@@ -26,6 +37,8 @@ _HOMES = {
     "read_model": "kinetics",
     "predict": "kinetics",
     "fit": "kinetics",
+    "forecast": "kinetics",
+    "recommend": "kinetics",
     "simulate": "kinetics",
     "compare": "comparison",
     "read_stack": "learning.stack_model",

@@ -3,9 +3,10 @@ compartments: 1
 route: iv
 units: {time: h, dose: mg, concentration: mg/L}
 parameters:
-  CL: 0.005
-  V: 1.0
+  CL: {value: 0.006, omega: 0.3}
+  V: {value: 1.2, omega: 0.3}
 effects:
   - {parameter: CL, covariate: WT, form: power, reference: 1, unit: kg, value: 1, fixed: true}
   - {parameter: V, covariate: WT, form: power, reference: 1, unit: kg, value: 1, fixed: true}
   - {parameter: V, covariate: APGAR, form: factor, below: 5, value: 1.1}
+error: {proportional: 0.1}

@@ -4,8 +4,9 @@ compartments: 1
 route: oral
 units: {time: h, dose: mg, concentration: mg/L}
 parameters:
-  CL: 12
-  V: 200
+  CL: {value: 12, omega: 0.3}
+  V: {value: 200, omega: 0.3}
   KA: {value: 1.0, fixed: true}
 effects:
   - {parameter: CL, covariate: GLYCO, form: power, reference: 1.2, value: -0.5}
+error: {log: 0.3}

@@ -5,15 +5,16 @@ compartments: 3
 route: iv
 units: {time: min, dose: µg, concentration: ng/mL}
 parameters:
-  CL: 2.5
-  V: 5
-  Q: 1.5
-  V2: 8
-  Q3: 0.08
-  V3: 4
+  CL: {value: 2.5, omega: 0.2}
+  V: {value: 5, omega: 0.3}
+  Q: {value: 1.5, omega: 0.3}
+  V2: {value: 8, omega: 0.3}
+  Q3: {value: 0.08, omega: 0.4}
+  V3: {value: 4, omega: 0.4}
 effects:
   - {parameter: CL, covariate: LBM, form: power, reference: 55, unit: kg, value: 0.75, fixed: true}
   - {parameter: V, covariate: LBM, form: power, reference: 55, unit: kg, value: 1, fixed: true}
   - {parameter: CL, covariate: AGE, form: exponential, reference: 40, value: -0.005}
   - {parameter: Q, covariate: AGE, form: exponential, reference: 40, value: -0.01}
   - {parameter: V2, covariate: AGE, form: exponential, reference: 40, value: -0.01}
+error: {log: 0.2}

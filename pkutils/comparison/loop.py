@@ -12,16 +12,17 @@ from pkutils.arrays import Floats, Integers
 from pkutils.comparison.methods import Method
 from pkutils.comparison.registry import resolve
 from pkutils.comparison.results import Comparison, Fold
-from pkutils.comparison.training import Training
+from pkutils.comparison.training import Split, Training
 from pkutils.data import Events, read_events
 from pkutils.data.reader import EventSource
 from pkutils.data.schema import Number, Schema, Whole, checking
 from pkutils.errors import InputError
-from pkutils.kinetics.least_squares import EPSILON, Residuals
+from pkutils.kinetics.least_squares import Residuals
 from pkutils.kinetics.model import ModelSource, read_model
 from pkutils.kinetics.prediction import Predictor
 from pkutils.parallel import run_jobs
-from pkutils.validation import child_seed, conformal_quantile, patient_folds
+from pkutils.validation import child_seed, patient_folds
+from pkutils.validation.conformal import Band
 
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 Repeats = Annotated[Whole, Field(ge=1, le=1000)]
@@ -87,40 +88,27 @@ def check_enough_patients(events: Events, folds: int, inner_folds: int) -> None:
 def _run_fold(everyone: Training, methods: list[Method], coverage: float, job: tuple[int, int, Integers]) -> Fold:
     repeat, fold, patients = job
     split = everyone.holding_out(patients, child_seed(everyone.seed, repeat, fold))
-    fitted, predictions = {}, {}
+    training, fitted, predictions = split.training, {}, {}
     for method in methods:
-        fitted[method.name] = deepcopy(method).fit(split.training)
-        predicted = _predict(fitted[method.name], split.blinded)
-        factor = np.exp(_calibrate(method, fitted[method.name], split.training, coverage))
-        upper = predicted * factor if np.isfinite(factor) else np.full_like(predicted, np.inf)
-        predictions[method.name] = np.array([predicted, predicted / factor, upper])
+        fitted[method.name] = own = deepcopy(method).fit(training)
+        out_of_fold = getattr(own, "out_of_fold", None)
+        if out_of_fold is None:
+            out_of_fold = training.out_of_fold(partial(_fit_and_predict, method))
+        band = Band.calibrated(
+            training.events, out_of_fold, training.loggable, coverage, getattr(own, "forecasts", False)
+        )
+        predictions[method.name] = band.around(_predict(own, split), split.held_out)
     choices = {name: method.choices for name, method in fitted.items() if hasattr(method, "choices")}
     kept = fitted if repeat == 0 else {}
-    return Fold(
-        repeat,
-        fold,
-        patients,
-        np.flatnonzero(split.samples),
-        predictions,
-        choices,
-        split.training.mechanistic,
-        kept,
-    )
+    return Fold(repeat, fold, patients, np.flatnonzero(split.samples), predictions, choices, training.troubles, kept)
 
 
-def _predict(method: Method, events: Events) -> Floats:
-    predicted = np.asarray(method.predict(events), float)
-    if predicted.shape != events.levels.shape or not np.isfinite(predicted).all():
+def _fit_and_predict(method: Method, split: Split) -> Floats:
+    return _predict(deepcopy(method).fit(split.training), split)
+
+
+def _predict(method: Method, split: Split) -> Floats:
+    predicted = np.asarray(method.predict(split.shown_to(method)), float)
+    if predicted.shape != split.held_out.levels.shape or not np.isfinite(predicted).all():
         raise InputError(f"The method '{method.name}' must predict one finite number for each sample.")
     return predicted
-
-
-def _calibrate(method: Method, fitted: Method, training: Training, coverage: float) -> float:
-    """The half-width of the interval on the log scale."""
-    predicted = getattr(fitted, "out_of_fold", None)
-    if predicted is None:
-        predicted = training.out_of_fold(lambda split: _predict(deepcopy(method).fit(split.training), split.blinded))
-    used = training.once("loggable", lambda: Predictor(training.model, training.events).loggable())
-    levels = training.events.levels[used]
-    errors = np.abs(np.log(np.maximum(predicted[used], EPSILON * np.median(levels)) / levels))
-    return conformal_quantile(errors, training.events.samples["patient"][used], coverage)

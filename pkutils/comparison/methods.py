@@ -13,6 +13,7 @@ class Method(Protocol):
 
     After `fit` it may also have `choices`, a dict that the loop records, and `out_of_fold`, its
     inner-fold predictions, which spare the loop from refitting it to calibrate intervals.
+    A method with `forecasts = True` is shown the levels, and may use only those before each sample.
     """
 
     name: str

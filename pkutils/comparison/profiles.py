@@ -10,6 +10,9 @@ from pkutils.arrays import Floats
 from pkutils.comparison.results import Comparison
 from pkutils.data import Events
 from pkutils.data.reshaping import fullest_episode, sampled_at
+from pkutils.kinetics.mixed.results import MixedFit
+from pkutils.kinetics.model import COLUMN
+from pkutils.kinetics.prediction import Predictor
 
 Curve = Callable[[Events], Floats]
 _MOST_DOSES = 12  # in one panel; more would be a blur
@@ -58,6 +61,17 @@ def held_out_profiles(comparison: Comparison, methods: list[str], count: int = 6
         )
         for patient in spread_over(comparison.gains()[methods[-1]], count)
     ]
+
+
+def individual_profiles(fit: MixedFit, events: Events, count: int = 6) -> list[Profile]:
+    """Well-sampled patients, with the population curve and their own."""
+    etas = np.zeros((len(events.ids), len(COLUMN)))
+    etas[events.patients[:, None], [COLUMN[name] for name in fit.model.random]] = fit.etas[list(fit.model.random)]
+    curves: dict[str, Curve] = {
+        "Population": lambda rows: Predictor(fit.model, rows)(),
+        "Individual": lambda rows: Predictor(fit.model, rows)(etas=etas),
+    }
+    return [profile(events, patient, curves) for patient in best_sampled(events, count)]
 
 
 def best_sampled(events: Events, count: int) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from pkutils.comparison.corrections import Boosted, Hybrid
+from pkutils.comparison.forecasters import Map, Ratio
 from pkutils.comparison.methods import Mechanistic, Method
 from pkutils.errors import InputError, suggest
 
@@ -12,6 +13,8 @@ METHODS: dict[str, Callable[[], Method]] = {
     "unconstrained": partial(Hybrid, alphas=None),
     "constrained": Hybrid,
     "boosted": Boosted,
+    "ratio": Ratio,
+    "map": Map,
 }
 
 

@@ -1,17 +1,17 @@
 """Held-out predictions, and the paper's summaries of them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from pkutils.arrays import Floats, Integers, Mask
 from pkutils.comparison.methods import Method
 from pkutils.data import Events
-from pkutils.kinetics import Fit
 from pkutils.validation import Paired, paired_test, patient_means, score
 
 
@@ -23,7 +23,7 @@ class Fold:
     samples: Integers
     predictions: dict[str, Floats]  # by method: prediction, lower and upper
     choices: dict[str, dict[str, Any]]
-    mechanistic: Fit
+    troubles: list[str]
     fitted: dict[str, Method]  # kept for the first repeat only
 
 
@@ -104,6 +104,23 @@ class Comparison:
         return {name: paired_test(gain.to_numpy(), self.seed) for name, gain in self.gains(reference).items()}
 
     @cached_property
+    def earlier_levels(self) -> Integers:
+        """For each sample, how many of the patient's levels came strictly before it and after a dose."""
+        return self.events.previous(self.events.informative)[0]
+
+    def only(self, samples: Mask) -> "Comparison":
+        """The same predictions, scored on these samples alone."""
+        records = self.events.records.copy()
+        records["level"][self.events.sample_rows[~samples]] = np.nan
+        return Comparison(replace(self.events, records=records), self.loggable & samples, self.folds, self.seed)
+
+    def by(self, groups: ArrayLike) -> pd.DataFrame:
+        """Each method's MAE within groups of samples, and the number of levels in each."""
+        errors = {name: np.abs(self.held_out(name) - self.events.levels).mean(axis=0) for name in self.methods}
+        grouped = pd.DataFrame(errors).groupby(groups, observed=True)
+        return grouped.mean().assign(levels=grouped.count().iloc[:, 0]).query("levels > 0")
+
+    @cached_property
     def choices(self) -> pd.DataFrame:
         """What each method chose in each outer fold."""
         return pd.DataFrame(
@@ -118,6 +135,6 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """What went wrong in the outer folds' mechanistic fits, and how often."""
-        counts = Counter(kind for fold in self.folds for kind in fold.mechanistic.troubles)
-        return [f"In {count} of {len(self.folds)} outer folds, the fit {kind}." for kind, count in counts.items()]
+        """What went wrong in the outer folds' fits, and how often."""
+        counts = Counter(kind for fold in self.folds for kind in fold.troubles)
+        return [f"In {count} of {len(self.folds)} outer folds, {kind}." for kind, count in counts.items()]

@@ -11,6 +11,8 @@ from pkutils.arrays import Floats, Integers, Mask
 from pkutils.data import Events
 from pkutils.kinetics import Fit, Model
 from pkutils.kinetics.least_squares import Residuals, fit_least_squares
+from pkutils.kinetics.mixed.foce import fit_foce, with_variability
+from pkutils.kinetics.prediction import Predictor
 from pkutils.validation import child_seed, patient_folds
 
 Shared = TypeVar("Shared")
@@ -25,6 +27,7 @@ class Training:
     seed: int = 0
     inner_folds: int = 4
     residuals: Residuals = "log"
+    wider: "Training | None" = None  # for an inner fold, the patients that it was cut from
     _done: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -33,15 +36,32 @@ class Training:
         return fit_least_squares(self.model, self.events, self.residuals)
 
     @cached_property
+    def population(self) -> Fit:
+        """The FOCE-I fit to these patients. An inner fold starts from its outer training set's optimum."""
+        if self.wider is None:
+            return fit_foce(with_variability(self.model, self.mechanistic.model), self.events)
+        return fit_foce(self.wider.population.model, self.events, starts=1, tolerance=0.1)
+
+    @cached_property
+    def loggable(self) -> Mask:
+        return Predictor(self.model, self.events).loggable()
+
+    @property
+    def troubles(self) -> list[str]:
+        """Of the fits that some method has asked for."""
+        fits = [self.__dict__[name] for name in ("mechanistic", "population") if name in self.__dict__]
+        return [f"the {fit.method} fit {trouble}" for fit in fits for trouble in fit.troubles]
+
+    @cached_property
     def inner(self) -> list["Split"]:
         """Folds within these patients, for a method's own choices."""
         folds = patient_folds(self.events.samples["patient"], self.inner_folds, self.seed)
-        return [self.holding_out(patients, child_seed(self.seed, fold)) for fold, patients in enumerate(folds)]
+        return [self.holding_out(patients, child_seed(self.seed, fold), self) for fold, patients in enumerate(folds)]
 
-    def holding_out(self, patients: Integers, seed: int) -> "Split":
+    def holding_out(self, patients: Integers, seed: int, wider: "Training | None" = None) -> "Split":
         rest = self.events.subset(np.setdiff1d(self.events.patients, patients))
         samples = np.isin(self.events.samples["patient"], patients)
-        return Split(replace(self, events=rest, seed=seed), self.events.subset(patients), samples)
+        return Split(replace(self, events=rest, seed=seed, wider=wider), self.events.subset(patients), samples)
 
     def out_of_fold(self, predict: Callable[["Split"], Floats]) -> Floats:
         """Every sample's prediction from the inner fold that held its patient out."""
@@ -63,6 +83,9 @@ class Split:
     training: Training
     held_out: Events
     samples: Mask  # which of the parent's samples are held out
+
+    def shown_to(self, method: object) -> Events:
+        return self.held_out if getattr(method, "forecasts", False) else self.blinded
 
     @cached_property
     def blinded(self) -> Events:

@@ -99,6 +99,37 @@ class Events:
         doses["time"] = np.where(doses["is_dose"], doses["time"], self.samples["time"])
         return _frozen(doses)
 
+    @cached_property
+    def occasions(self) -> Integers:
+        """Each record's occasion, counted from 0 within its patient: by OCC, or without that by resets."""
+        marks = self.history("OCC") if "occ" in self.columns else None
+        labels = np.nan_to_num(marks.filled) if marks else np.cumsum(self.records["resets"])
+        table = pd.DataFrame({"patient": self.records["patient"], "label": labels})
+        number = table.groupby(["patient", "label"], sort=False).ngroup()
+        return _frozen((number - number.groupby(table.patient).transform("min")).to_numpy())
+
+    @property
+    def informative(self) -> Mask:
+        """The samples that say something of a patient's kinetics: a positive level or limit, after a dose."""
+        return (self.samples["level"] > 0) & self.last_doses["is_dose"]
+
+    def previous(self, counted: Mask) -> tuple[Integers, Integers]:
+        """For each sample, how many of the patient's `counted` samples are strictly earlier, and the last of them.
+
+        The last is a position among the samples, or -1. Samples at one instant do not precede each other.
+        """
+        order = np.argsort(self.sample_rows)
+        at, steps = self.sample_rows[order], np.arange(len(order))
+        opens = rows.starts_of_runs(np.cumsum(self.records["resets"])[at]) | rows.starts_of_runs(
+            self.records["time"][at]
+        )
+        instant = np.maximum.accumulate(steps * opens)
+        first = np.maximum.accumulate(steps * rows.starts_of_runs(self.records["patient"][at]))
+        so_far = np.append(0, np.cumsum(counted[order]))
+        count = so_far[instant] - so_far[first]
+        last = np.where(count > 0, np.append(-1, order[counted[order]])[so_far[instant]], -1)
+        return count[np.argsort(order)], last[np.argsort(order)]
+
     @property
     def time_after_dose(self) -> Floats:
         return self.samples["time"] - self.last_doses["time"]

@@ -18,9 +18,9 @@ def fullest_episode(events: Events, patient: int) -> Events:
 
 
 def sampled_at(episode: Events, times: Floats) -> Events:
-    """One episode with its samples replaced by samples at these rising times, for drawing a curve."""
-    count = len(episode.records)
-    before = np.maximum(np.searchsorted(episode.records["time"], times, side="right") - 1, 0)
+    """One patient's record with its samples replaced by samples at these rising times in its last episode."""
+    count, last = len(episode.records), np.flatnonzero(episode.records["resets"])[-1]
+    before = last + np.maximum(np.searchsorted(episode.records["time"][last:], times, side="right") - 1, 0)
     order = np.argsort(np.append(np.arange(count), before), kind="stable")
     added = np.zeros(len(times), RECORD)
     added["time"], added["is_sample"], added["patient"] = times, True, episode.patients[0]

@@ -1,9 +1,11 @@
-"""Model files, the solver, estimation and simulation."""
+"""Model files, the solver, estimation, simulation, Bayesian forecasts and doses."""
 
+from pkutils.kinetics.dosing import recommend
 from pkutils.kinetics.estimation import fit
+from pkutils.kinetics.forecasting import forecast
 from pkutils.kinetics.model import Model, read_model
 from pkutils.kinetics.prediction import predict
 from pkutils.kinetics.results import Fit
 from pkutils.kinetics.simulation import simulate
 
-__all__ = ["Fit", "Model", "fit", "predict", "read_model", "simulate"]
+__all__ = ["Fit", "Model", "fit", "forecast", "predict", "read_model", "recommend", "simulate"]

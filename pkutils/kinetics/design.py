@@ -34,6 +34,8 @@ def designs(model: Model, events: Events) -> list[Design]:
     histories = {name: events.history(name) for name in model.covariates}
     for past in histories.values():
         opens |= past.changes
+    if model.by_occasion:
+        opens |= starts_of_runs(events.occasions)
     first, regime = np.flatnonzero(opens), np.cumsum(opens) - 1
     matrix = np.empty((len(first), len(model.effects)))
     for position, effect in enumerate(model.effects):
@@ -59,6 +61,20 @@ def typical_values(model: Model, events: Events) -> dict[str, Value]:
         if value is not None:
             found[effect.covariate] = value if isinstance(value, str) else value * _unit_factor(effect, events)
     return found
+
+
+def covariate_ranges(model: Model, events: Events) -> dict[str, tuple[float, float] | tuple[str, ...]]:
+    """The lowest and highest value of each of the model's covariates, or its labels."""
+    ranges: dict[str, tuple[float, float] | tuple[str, ...]] = {}
+    for effect in model.effects:
+        column = events.column(effect.covariate)
+        seen = np.unique(column.values[~np.isnan(column.values)])
+        if column.labels is not None:
+            ranges[effect.covariate] = tuple(column.labels[int(code)] for code in seen)
+        elif len(seen):
+            low, high = (seen[[0, -1]] * _unit_factor(effect, events)).tolist()
+            ranges[effect.covariate] = (low, high)
+    return ranges
 
 
 def _terms(effect: Effect, column: Covariate, values: Floats) -> Floats:

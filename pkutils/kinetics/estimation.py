@@ -4,8 +4,9 @@ from typing import Literal
 
 from pkutils.data import read_events
 from pkutils.data.reader import EventSource
-from pkutils.errors import InputError
+from pkutils.errors import InputError, suggest
 from pkutils.kinetics.least_squares import Residuals, fit_least_squares
+from pkutils.kinetics.mixed.foce import fit_foce
 from pkutils.kinetics.model import ModelSource, read_model
 from pkutils.kinetics.results import Fit
 
@@ -14,19 +15,21 @@ def fit(
     model: ModelSource,
     events: EventSource,
     *,
-    method: Literal["least-squares"] | None = None,
+    method: Literal["foce-i", "least-squares"] | None = None,
     residuals: Residuals = "log",
     starts: int = 4,
+    estimate: bool = True,
 ) -> Fit:
-    """Fit a model's typical values and covariate effects by least squares.
+    """Fit by FOCE-I where the model has a random effect, and else by least squares.
 
-    >>> fit("phenobarbital", "phenobarbital", method="least-squares").converged
-    True
+    With `estimate=False`, FOCE-I leaves the model as it is, and finds only the patients' own parameters.
+
+    >>> round(fit("phenobarbital", "phenobarbital").objective, 2)
+    586.28
     """
     model, events = read_model(model), read_events(events)
-    if method is None and model.random:
-        raise InputError(
-            "The model has an omega, which least squares cannot estimate. Remove it, or pass "
-            "method='least-squares' to fit the typical values alone."
-        )
+    if method not in (None, "foce-i", "least-squares"):
+        raise InputError(f"There is no method '{method}'. {suggest(method, ['foce-i', 'least-squares'])}")
+    if method == "foce-i" or not estimate or (method is None and model.is_mixed):
+        return fit_foce(model, events, starts, estimate)
     return fit_least_squares(model, events, residuals, starts)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pkutils.arrays import Floats
-from pkutils.kinetics.design import typical_values
+from pkutils.kinetics.design import covariate_ranges, typical_values
 from pkutils.kinetics.model import COLUMN, MAY_BE_ZERO, Estimable, Model
 from pkutils.kinetics.prediction import Predictor
 
@@ -14,35 +14,43 @@ class FixedEffects:
     """Coordinates in which a step of 1 is a large but sensible change.
 
     Typical values and factors are logged. LAG and C0, which may be 0, are linear in a natural unit,
-    and a slope is scaled by the spread of its covariate.
+    unless `all_logged`. A slope is scaled by the spread of its covariate.
     """
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: Predictor, all_logged: bool = False) -> None:
         self.predictor, model = predictor, predictor.model
-        self._parameters = [name for name, parameter in model.parameters.items() if not parameter.fixed]
-        self._effects = [position for position, effect in enumerate(model.effects) if not effect.fixed]
-        self._columns = np.array([COLUMN[name] for name in self._parameters], int)
-        self.names = self._parameters + [model.effects[position].name for position in self._effects]
+        self.parameters = [name for name, parameter in model.parameters.items() if not parameter.fixed]
+        self.effects = [position for position, effect in enumerate(model.effects) if not effect.fixed]
+        self._columns = np.array([COLUMN[name] for name in self.parameters], int)
+        self.names = self.parameters + [model.effects[position].name for position in self.effects]
 
-        free: list[Estimable] = [model.parameters[name] for name in self._parameters]
-        free += [model.effects[position] for position in self._effects]
-        factors = np.array([model.effects[position].form == "factor" for position in self._effects], bool)
-        self._logged = np.append([name not in MAY_BE_ZERO for name in self._parameters], factors).astype(bool)
-        terms = predictor.designs[0].matrix[:, self._effects]
+        free: list[Estimable] = [model.parameters[name] for name in self.parameters]
+        free += [model.effects[position] for position in self.effects]
+        factors = np.array([model.effects[position].form == "factor" for position in self.effects], bool)
+        self.logged = np.append([all_logged or name not in MAY_BE_ZERO for name in self.parameters], factors).astype(
+            bool
+        )
+        terms = predictor.designs[0].matrix[:, self.effects]
         spread = np.maximum(np.sqrt((terms**2).mean(axis=0)), 1e-3)
-        units = [self._natural_unit(name) for name in self._parameters]
-        self._unit = np.append(units, np.where(factors, 1.0, 1 / np.maximum(spread, 1.0)))
+        units = [1.0 if all_logged else self.natural_unit(name) for name in self.parameters]
+        self.unit = np.append(units, np.where(factors, 1.0, 1 / np.maximum(spread, 1.0)))
 
-        self.start = self._coordinates(np.array([item.value for item in free], float))
+        values = np.array([item.value for item in free], float)
+        for position, name in enumerate(self.parameters):
+            if all_logged and name in MAY_BE_ZERO:  # from 0, a logarithm could never leave
+                values[position] = min(
+                    values[position] or 0.1 * self.natural_unit(name), free[position].upper or np.inf
+                )
+        self.start = self._coordinates(values)
         reach = np.full(len(free), _REACH)
-        floor = np.where(~self._logged & (np.arange(len(free)) < len(self._parameters)), 0.0, -np.inf)
+        floor = np.where(~self.logged & (np.arange(len(free)) < len(self.parameters)), 0.0, -np.inf)
         reach[floor == 0] = 1e3
         lower = self._coordinates(np.array([item.lower for item in free], float))
         upper = self._coordinates(np.array([item.upper for item in free], float))
         self.lower = np.maximum(np.where(np.isfinite(lower), lower, self.start - reach), floor)
         self.upper = np.where(np.isfinite(upper), upper, self.start + reach)
 
-    def _natural_unit(self, name: str) -> float:
+    def natural_unit(self, name: str) -> float:
         if name not in MAY_BE_ZERO:
             return 1.0
         events = self.predictor.events
@@ -51,11 +59,11 @@ class FixedEffects:
 
     def _coordinates(self, numbers: Floats) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(self._logged, np.log(numbers), numbers / self._unit)
+            return np.where(self.logged, np.log(numbers), numbers / self.unit)
 
     def numbers(self, x: Floats) -> Floats:
         """The numbers as the model file writes them."""
-        return np.where(self._logged, np.exp(x * self._logged), x * self._unit)
+        return np.where(self.logged, np.exp(x * self.logged), x * self.unit)
 
     def split(self, x: Floats) -> tuple[Floats, Floats]:
         """The typical values and the coefficients that the predictor takes."""
@@ -65,8 +73,24 @@ class FixedEffects:
             len(self._columns),
         )
         values[self._columns] = self.numbers(x)[:count]
-        coefficients[self._effects] = (x * self._unit)[count:]
+        coefficients[self.effects] = (x * self.unit)[count:]
         return values, coefficients
+
+    def unflipped(self, x: Floats) -> Floats | None:
+        """The twin of a flip-flop solution, in which absorption is the faster rate. None if `x` is not one.
+
+        Oral data cannot tell the two apart, so the slow absorption stands only if the model file began near it.
+        """
+        predictor = self.predictor
+        only_oral = not predictor.target[predictor.events.records["is_dose"]].any()
+        if not (only_oral and predictor.model.compartments == 1 and {"CL", "V", "KA"} <= set(self.names)):
+            return None
+        cl, v, ka = (self.names.index(name) for name in ("CL", "V", "KA"))
+        if x[ka] >= x[cl] - x[v] or np.abs(x[[v, ka]] - self.start[[v, ka]]).max() < np.log(2):
+            return None
+        twin = x[: len(self.names)].copy()
+        twin[[v, ka]] = x[cl] - x[[ka, v]]
+        return twin if (twin >= self.lower).all() and (twin <= self.upper).all() else None
 
     def on_bounds(self, x: Floats) -> tuple[str, ...]:
         touching = np.minimum(x - self.lower, self.upper - x) < 1e-3
@@ -87,4 +111,6 @@ class FixedEffects:
             parameters={name: moved(parameter) for name, parameter in model.parameters.items()},
             effects=[moved(effect) for effect in model.effects],
             typical=typical_values(model, self.predictor.events),
+            ranges=covariate_ranges(model, self.predictor.events),
+            simulated=self.predictor.events.source.kind == "simulated",
         )

@@ -54,7 +54,7 @@ def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log"
     x = np.where(x - free.lower < 1e-9, free.lower, x)  # the optimiser only ever nears a bound
     objective = float((misfit(x) ** 2).sum())
     fitted = free.model(x)
-    if not model.random:
+    if not model.is_mixed:
         spread = float(np.sqrt(objective / max(len(levels) - len(x), 1)))
         fitted = fitted.replace(error=Error(log=spread) if residuals == "log" else Error(additive=spread))
     off_scale = scale_error(levels, predictor()[used], predictor(*free.split(x))[used])
@@ -82,7 +82,11 @@ def _best_of_starts(misfit: Callable[[Floats], Floats], free: FixedEffects, star
     def descend(start: Floats) -> Any:
         return least_squares(misfit, start, jacobian, (free.lower, free.upper), ftol=1e-7, max_nfev=60 * len(start))
 
-    best = descend(free.start)
+    def settle(start: Floats) -> Any:
+        found = descend(start)
+        return found if (twin := free.unflipped(found.x)) is None else descend(twin)
+
+    best = settle(free.start)
     if best.success and not free.on_bounds(best.x) and np.abs(best.x - free.start).max() < np.log(3):
         return best.x, True
     random = np.random.default_rng(0)
@@ -90,7 +94,7 @@ def _best_of_starts(misfit: Callable[[Floats], Floats], free: FixedEffects, star
         start = np.clip(free.start + random.normal(size=len(free.start)), free.lower, free.upper)
         if not np.isfinite(misfit(start)).all():
             continue
-        other = descend(start)
+        other = settle(start)
         agree = np.isclose(other.cost, best.cost, rtol=1e-4)
         if other.cost < best.cost and (other.success or not (agree and best.success)):
             best = other

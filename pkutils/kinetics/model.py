@@ -44,9 +44,11 @@ class Estimable(Schema):
 
 
 class Parameter(Estimable):
-    """A typical value. `omega` is the SD of its log-normal random effect between patients."""
+    """A typical value. `omega` is the SD of its log-normal random effect between patients, `iov` between occasions."""
 
     omega: NotNegative = 0.0
+    iov: NotNegative = 0.0
+    omega_fixed: bool = False
     into: Literal["depot", "central"] | None = None
 
     @model_validator(mode="before")
@@ -111,6 +113,7 @@ class Error(Schema):
     additive: NotNegative = 0.0
     proportional: NotNegative = 0.0
     log: NotNegative = 0.0
+    fixed: bool = False
 
     @model_validator(mode="after")
     def _one_scale(self) -> Self:
@@ -163,6 +166,9 @@ class Model(Schema):
     error: Error = Error()
     carry: Literal["forward", "backward"] = "forward"
     typical: Annotated[dict[str, Value], AfterValidator(ReadOnly)] = ReadOnly()
+    ranges: Annotated[dict[str, tuple[Number, Number] | tuple[str, ...]], AfterValidator(ReadOnly)] = ReadOnly()
+    problems: tuple[str, ...] = ()
+    simulated: bool = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -209,6 +215,15 @@ class Model(Schema):
     def random(self) -> tuple[str, ...]:
         """The parameters that have a random effect between patients."""
         return tuple(name for name, parameter in self.parameters.items() if parameter.omega)
+
+    @cached_property
+    def by_occasion(self) -> tuple[str, ...]:
+        """The parameters that have a random effect between occasions."""
+        return tuple(name for name, parameter in self.parameters.items() if parameter.iov)
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.random or self.by_occasion)
 
     @property
     def correlation_matrix(self) -> Floats:

@@ -62,7 +62,10 @@ class Predictor:
     def __call__(
         self, values: Floats | None = None, coefficients: Floats | None = None, etas: Floats | None = None
     ) -> Floats:
-        """Concentrations at the samples. `etas` is added to the log-parameters, one row per patient number."""
+        """Concentrations at the samples. `etas` is added to the log-parameters.
+
+        It has a row per patient number, or with random effects between occasions, per patient and occasion.
+        """
         result = np.empty(len(self.events.sample_rows))
         for design in self.designs:
             parameters = self.parameters(design, values, coefficients, etas)
@@ -82,7 +85,8 @@ class Predictor:
         """Every regime's parameters, in the solver's columns."""
         shift = (design.matrix * (self.coefficients if coefficients is None else coefficients)) @ self.acts_on
         if etas is not None:
-            shift += etas[self.events.records["patient"][design.first_record]]
+            patient = self.events.records["patient"][design.first_record]
+            shift += etas[patient] if etas.ndim == 2 else etas[patient, self.events.occasions[design.first_record]]
         return (self.values if values is None else values) * np.exp(shift)
 
     def steps(self, design: Design, parameters: Floats) -> Records:

@@ -21,6 +21,10 @@ class Fit:
     levels_used: int
     left_out: dict[str, int]  # how many levels, by reason
 
+    def __post_init__(self) -> None:
+        # The model file keeps them, so that no dose is ever proposed from a troubled fit.
+        object.__setattr__(self, "model", self.model.model_copy(update={"problems": tuple(self.troubles)}))
+
     @property
     def troubles(self) -> list[str]:
         """What is wrong, each as the end of a sentence that begins "the fit"."""

@@ -13,8 +13,16 @@ from pkutils.kinetics.prediction import Predictor
 def simulate(model: ModelSource, events: EventSource, seed: int = 0) -> pd.DataFrame:
     """Simulated levels at the table's sample rows: ID TIME DV. Additive error can make a level negative."""
     predictor, random = Predictor(read_model(model), read_events(events)), np.random.default_rng(seed)
-    individual = predictor(etas=draw_etas(predictor.model, len(predictor.events.ids), random))
-    return predictor.events.sample_table(DV=add_error(individual, predictor.model.error, random))
+    return predictor.events.sample_table(DV=draw_levels(predictor, random))
+
+
+def draw_levels(predictor: Predictor, random: np.random.Generator) -> Floats:
+    model, events = predictor.model, predictor.events
+    etas = draw_etas(model, len(events.ids), random)
+    if model.by_occasion:
+        spread = np.array([model.parameters[name].iov if name in model.parameters else 0 for name in COLUMN])
+        etas = etas[:, None] + spread * random.standard_normal((len(etas), events.occasions.max() + 1, len(COLUMN)))
+    return add_error(predictor(etas=etas), model.error, random)
 
 
 def draw_etas(model: Model, patients: int, random: np.random.Generator) -> Floats:

@@ -16,18 +16,13 @@ from matplotlib.figure import Figure
 from pkutils.data.events import Source
 from pkutils.report.text import markdown_table, plain, spreadsheet_csv
 
-_BADGES = {
-    "simulated": "simulated",
-    "measured": "measured",
-    "supplied": "your data",
-    "published": "published",
-}
+_BADGES = {"supplied": "your data"}  # the other kinds go by their own name
 _DOTS_PER_INCH = 170
 COLLECTING = "PKUTILS_COLLECTS_FILES"
 
 
 def badge(kind: str) -> str:
-    return f'<span class="pk-badge pk-{kind}">{_BADGES[kind]}</span>'
+    return f'<span class="pk-badge pk-{kind}">{_BADGES.get(kind, kind)}</span>'
 
 
 def _markdown(text: str) -> dict[str, str]:

@@ -120,12 +120,16 @@ def structure(model: Model) -> str:
 def estimates(fits: dict[str, Model]) -> pd.DataFrame:
     """Typical values and covariate effects, one column for each model of the same structure."""
     first = next(iter(fits.values()))
-    names = [_with_unit(name, _parameter_unit(first, name)) for name in first.parameters]
+    names = [with_parameter_unit(first, name) for name in first.parameters]
     table = pd.DataFrame({"Parameter": names + [_effect_name(effect) for effect in first.effects]})
     for title, model in fits.items():
         items: list[Any] = [*model.parameters.values(), *model.effects]
         table[title] = [number(item.value) + " (fixed)" * item.fixed for item in items]
     return table
+
+
+def with_parameter_unit(model: Model, name: str) -> str:
+    return _with_unit(name, _parameter_unit(model, name) if name in model.parameters else None)
 
 
 def _parameter_unit(model: Model, name: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from pkutils.comparison import Comparison
@@ -107,3 +108,21 @@ def patient_gains(page: Chapter, comparison: Comparison) -> None:
         alt="One waterfall plot per method of the patients' gains, sorted from the largest loss to the largest gain.",
     )
     page.say(verdicts.extremes(comparison))
+
+
+def with_earlier_levels(page: Chapter, comparison: Comparison) -> None:
+    """The closing section of a drug chapter, from a comparison that includes `map`."""
+    later = comparison.earlier_levels > 0
+    if not (later & ~np.isnan(comparison.events.levels)).any():
+        page.say("No patient has a second level, so there is nothing to forecast from.")
+        return
+    scored = comparison.only(later)
+    caption = (
+        "Second and later levels only, on the first repeat's folds. RMSE, MAE and MedAE are in "
+        f"{plain(unit(scored.events))}."
+    )
+    page.table(tables.metrics(scored.metrics), caption, "with_earlier_levels", scored.metrics)
+    page.say(
+        verdicts.versus(scored, "map", "constrained"),
+        *(f"**Take care.** {w}" for w in comparison.warnings if "FOCE" in w),
+    )

@@ -20,6 +20,10 @@ _METHODS = {
     "constrained": ("Constrained hybrid", "#0072B2"),
     "boosted": ("Boosted stumps", "#009E73"),
     "stack": ("Stack", "#E69F00"),
+    "ratio": ("Rule of three", "#8C6D31"),
+    "map": ("Bayesian forecast", "#56B4E9"),
+    "Population": ("Population", "#4d4d4d"),
+    "Individual": ("Individual", "#56B4E9"),
 }
 OTHER = "#CC79A7"
 
@@ -45,10 +49,8 @@ def label(method: str) -> str:
 
 def phrase(method: str) -> str:
     """The method's name within a sentence."""
-    name = label(method)
-    return (
-        "mechanistic model" if method == "mechanistic" else name[0].lower() + name[1:] if name[1:2].islower() else name
-    )
+    special = {"mechanistic": "mechanistic model", "map": label("map")}
+    return special.get(method, label(method)[0].lower() + label(method)[1:] if method in _METHODS else method)
 
 
 def colour(method: str) -> str:

@@ -132,3 +132,12 @@ def sensitivity(changes: pd.DataFrame) -> str:
         f"{order}Its predictions move by {percent(ratio.min())} to {percent(ratio.max())} of what the PK model's do, "
         f"and less than the PK model's in {damped} of the {len(ratio)} cases."
     )
+
+
+def versus(comparison: Comparison, method: str, reference: str) -> str:
+    mae, test = comparison.metrics["MAE"], comparison.paired(reference)[method]
+    return (
+        f"The {phrase(method)} had an MAE of {number(mae[method])}{in_unit(comparison.events.units.get('DV'))}, "
+        f"**{relative(mae[method], mae[reference])}** than the {phrase(reference)}. Patient by patient it was "
+        f"{judgement(test)} it ({p_value(test.p)}, {test.improved} of {test.patients} improved)."
+    )

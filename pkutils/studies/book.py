@@ -65,7 +65,8 @@ def _for_the_web(notebook: NotebookNode) -> NotebookNode:
         if cell.cell_type != "code":
             continue
         what = "the solution" if "solution" in tags(cell) else "parameters" if "parameters" in tags(cell) else "code"
-        cell.metadata["tags"] = sorted(tags(cell) | {"hide-cell" if "solution" in tags(cell) else "hide-input"})
+        if "show-input" not in tags(cell):
+            cell.metadata["tags"] = sorted(tags(cell) | {"hide-cell" if "solution" in tags(cell) else "hide-input"})
         cell.metadata["mystnb"] = {"code_prompt_show": f"Show {what}", "code_prompt_hide": f"Hide {what}"}
         for output in cell.outputs:
             if "image/png" in output.get("data", {}):

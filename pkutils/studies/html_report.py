@@ -64,6 +64,6 @@ def render(notebook: NotebookNode, values: Mapping[str, Any], versions: Mapping[
         title=blocks[0].partition("</h1>")[0].striptags(),
         blocks=blocks,
         shared_style=Markup((content() / "book" / "_static" / "results.css").read_text(encoding="utf-8")),
-        parameters={name: _fit_to_send(name, value) for name, value in values.items()},
+        parameters={name: _fit_to_send(name, value) for name, value in values.items() if name != "patient"},
         versions=versions,
     )

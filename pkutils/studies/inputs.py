@@ -5,14 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pkutils.comparison.loop import check_enough_patients
 from pkutils.comparison.stacking.cohorts import split
 from pkutils.data import DATASETS, Events, read_events
 from pkutils.data.builtin import cohort_path
 from pkutils.data.events import Source
 from pkutils.data.feature_table import COHORT, FeatureTable, find_column, read_features
-from pkutils.errors import InputError
+from pkutils.errors import InputError, suggest
 from pkutils.kinetics import Model, read_model
+from pkutils.kinetics.forecasting import Bayesian
 from pkutils.kinetics.least_squares import require_levels
 from pkutils.kinetics.model import ModelSource, builtin_models
 from pkutils.kinetics.prediction import Predictor
@@ -37,6 +40,25 @@ def load(
     return predictor.model, replace(events, units={role: u for role, u in stated.items() if u} | dict(events.units))
 
 
+def load_patient(
+    data: str, model: str, patient: str | None, reading: Mapping[str, Any]
+) -> tuple[Model, Events, Events | None]:
+    """The model, one patient's record, and for a built-in starting model the other patients to fit it to."""
+    start, events = load(data, model, None, reading)
+    names = [str(name) for name in events.ids[events.patients]]
+    if patient is not None and patient not in names:
+        raise InputError(f"{events.source.name} has no patient '{patient}'. {suggest(patient, names[:50])}")
+    if patient is None and len(names) > 1 and data not in DATASETS:
+        raise InputError(f"{events.source.name} has {len(names)} patients. Choose one with -p patient ID.")
+    levels = np.bincount(events.samples["patient"], ~np.isnan(events.levels), len(events.ids))
+    chosen = int(levels.argmax()) if patient is None else int(events.patients[names.index(patient)])
+    if model not in DATASETS:
+        Bayesian(start)
+        return start, events.subset([chosen]), None
+    others = events.subset(np.setdiff1d(events.patients, [chosen])) if data == model else read_events(model)
+    return start, events.subset([chosen]), others
+
+
 def load_table(
     data: str, target: str, patient: str | None, exclude: Sequence[str], time: str | None,
     dose: str | None, on_clearance: Sequence[str], reading: Mapping[str, Any],
@@ -57,6 +79,8 @@ def check_inputs(values: Mapping[str, Any]) -> Source:
     if "target" in values:
         names = ("data", "target", "patient", "exclude", "time", "dose", "on_clearance", "reading")
         return split(load_table(*(values[name] for name in names))[0], values["protocol"], values["seed"]).table.source
+    if "window" in values:
+        return load_patient(values["data"], values["model"], values["patient"], values["reading"])[1].source
     model, events = load(values["data"], values["model"], values["covariates"], values["reading"])
     require_levels(events, int(Predictor(model, events).loggable().sum()), model)
     if "folds" in values:

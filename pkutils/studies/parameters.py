@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, create_model
+from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from pkutils.comparison.loop import Folds, Repeats, Seed, Share
 from pkutils.data import DATASETS, ReadOptions
 from pkutils.data.files import parse_yaml, read_yaml
-from pkutils.data.schema import ONE_OR_MORE, Positive, Schema, Whole, checking
+from pkutils.data.schema import ONE_OR_MORE, NotNegative, Positive, Schema, Whole, checking
 from pkutils.errors import InputError
+from pkutils.kinetics.dosing import Amounts, Metric
 from pkutils.kinetics.least_squares import Residuals
 
 
@@ -20,13 +21,21 @@ def _distinct(values: list[Any]) -> list[Any]:
     return values
 
 
+def _rising_pair(values: list[float]) -> list[float]:
+    if len(values) != 2 or values[0] >= values[1]:
+        raise ValueError("give the lower and then the upper limit.")
+    return values
+
+
 def _reading_options(given: dict[str, Any]) -> dict[str, Any]:
     return ReadOptions(**given).model_dump(mode="json", exclude_defaults=True)
 
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[str], ONE_OR_MORE]
-Column = Annotated[str | None, AfterValidator(lambda name: None if str(name).lower() in ("", "none", "null") else name)]
+Column = Annotated[
+    str | None, BeforeValidator(lambda name: None if str(name).lower() in ("", "none", "null") else str(name))
+]
 Alpha = Annotated[Positive, Field(le=20)]
 Centres = Annotated[Whole, Field(ge=0, le=200)]
 _GRID = AfterValidator(_distinct)
@@ -65,6 +74,13 @@ RULES: dict[str, Any] = {
     "lime_seeds": Annotated[list[Seed], ONE_OR_MORE, _GRID],
     "periods": Annotated[Whole, Field(ge=3, le=100)],
     "coverage": Share,
+    "metric": Metric,
+    "window": Annotated[list[NotNegative], ONE_OR_MORE, AfterValidator(_rising_pair)] | None,
+    "doses": Amounts | None,
+    "intervals": Amounts | None,
+    "after": Positive | None,
+    "duration": NotNegative | None,
+    "confidence": Share,
     "show_ids": bool,
     "published": bool | None,
 }
@@ -90,6 +106,8 @@ def check_parameters(source: str, defaults: Mapping[str, Any], given: Mapping[st
         defaults = {**defaults, "model": data}
     if "target" in defaults and data not in (None, defaults["data"]):
         defaults = _for_another_table(source, defaults, given)
+    if "window" in defaults and data not in (None, defaults["data"]):  # one drug's target must not pass to another
+        defaults = {**defaults, "window": None, "after": None}
     fields: dict[str, Any] = {name: (RULES[name], default) for name, default in defaults.items()}
     with checking(source):
         return create_model("Parameters", __base__=Schema, **fields).model_validate(dict(given)).model_dump()

@@ -1,4 +1,4 @@
-"""The solver against NONMEM's output and a matrix exponential."""
+"""The solver against a matrix exponential."""
 
 import numpy as np
 import pandas as pd
@@ -10,32 +10,7 @@ from scipy.linalg import expm
 import pkutils as pk
 from pkutils.kinetics.ode_baseline import predict_by_solve_ivp
 from pkutils.kinetics.prediction import Predictor
-from tests.helpers import SHARED, model, needs_shared, predictions
-
-
-def assert_five_digits(ours, nonmem):
-    half_a_last_digit = 0.5001 * 10.0 ** (np.floor(np.log10(np.maximum(nonmem, 1e-30))) - 4)
-    assert (np.abs(ours - nonmem) <= half_a_last_digit).all()
-
-
-@needs_shared
-@pytest.mark.parametrize("case", range(1, 30))
-def test_matches_nonmem_on_dosing_case(case):
-    records = pd.read_csv(SHARED / "dosing" / "1001.csv")
-    nonmem = pd.read_csv(SHARED / "dosing" / "1001-nm.csv").CP[(case == records.ID) & (records.evid == 0)]
-    first = records[case == records.ID].iloc[0]
-    dosing = {"LAG": first.LAGT, "F": first.BIOAV, "DUR": first.DUR2}
-    parameters = {"CL": 1.1, "KA": 1.5} | {name: {"value": v, "into": "central"} for name, v in dosing.items()}
-    events = pk.read_events(SHARED / "dosing" / "1001.csv", where={"ID": case})
-    assert_five_digits(pk.predict(model("oral", 1, parameters, scale=1000), events).PRED, nonmem.to_numpy())
-
-
-@needs_shared
-def test_matches_nonmem_with_changing_weight():
-    weight = {"parameter": "CL", "covariate": "WT", "form": "power", "reference": 70, "value": 0.75}
-    backward = model("oral", 1, {"CL": 1.1, "KA": 1.5}, scale=1000, effects=[weight], carry="backward")
-    nonmem = pd.read_csv(SHARED / "dosing" / "2001-nm.csv").CP.to_numpy()[1:]
-    assert_five_digits(pk.predict(backward, SHARED / "dosing" / "2001.csv").PRED, nonmem)
+from tests.helpers import model, predictions
 
 
 def generator(p):

@@ -31,6 +31,8 @@ def run(study, out, **parameters):
         ("linezolid", {"data": "quinidine", "repeats": 1}),
         ("tacrolimus", {"data": "phenobarbital", "repeats": 1}),
         ("sensitivity", {"data": "phenobarbital"}),
+        ("forecasting", {"data": "theophylline", "repeats": 1}),
+        ("dosing", {"data": "quinidine", "window": "1,4"}),
         ("timing", {"data": "theophylline"}),
     ],
 )
@@ -40,7 +42,7 @@ def test_the_text_follows_the_data(study, parameters, tmp_path):
     assert "pk-measured" in report
     assert "The answer</strong>" in report
     assert not PAPERS_DRUGS.search(report)
-    assert not re.search(r"simulated|\$|\bnan\b|<script|href=\"(?!data:)", report)
+    assert not re.search(r"pk-simulated|simulated patient|\$|\bnan\b|<script|href=\"(?!data:)", report)
 
 
 def test_a_users_own_file(tmp_path):

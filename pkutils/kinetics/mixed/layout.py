@@ -1,0 +1,159 @@
+"""A model and a table laid out patient by patient, as the compiled code takes them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pkutils.arrays import Floats, Integers, Mask, Records
+from pkutils.data.rows import starts_of_runs
+from pkutils.kinetics.model import COLUMN, Model
+from pkutils.kinetics.prediction import Predictor
+from pkutils.kinetics.schedule import STEP, Reach
+
+FLOOR = 1e-6  # times a level: keeps its likelihood finite where the prediction is 0
+
+
+class Cohort(NamedTuple):
+    """A direction is one way to move the log-parameters. Each patient has, in this order, one for each
+    random effect between patients, one for each between-occasion effect on each occasion, and the extras.
+    """
+
+    spans: Integers  # patients + 1 rows: where each one's moments, regimes and samples start
+    moments: Records
+    regime: Integers
+    target: Integers
+    occasion: Integers  # by regime
+    columns: Integers  # the parameter of each between-patient effect, between-occasion effect and extra
+    extra_weights: Floats  # regimes × extras
+    samples: Floats  # in time order: level (NaN if unused, logged with log error), censoring, floor
+    between: int
+    within: int
+    reach: Reach
+    scale: float
+    backward: bool
+    logged: bool
+
+
+class Population(NamedTuple):
+    parameters: Floats  # by regime, without random effects
+    precision: Floats  # Ω⁻¹
+    within_precision: Floats  # 1 / iov²
+    additive: float  # variances
+    proportional: float
+
+
+class Work(NamedTuple):
+    """Room for one patient at a time."""
+
+    steps: Records
+    sizes: Integers  # steps, first and last moment, first and last regime, first sample, random effects
+    individual: Floats
+    moved: Floats
+    scheduled: Floats  # the parameters that `steps` was made for
+    values: Floats  # predictions: here, a spare, then ahead and behind in each direction
+    slopes: Floats  # directions × samples
+    bends: Floats  # random effects × directions × samples
+    terms: Floats  # by sample: the loss's slope and bend, the weight and its slope, and the leverage
+    matrices: Floats  # the prior's precision, the information, the exact Hessian, and an inverse
+    vectors: Floats
+
+
+class Layout:
+    """Samples that know different covariates (see `designs`) become further episodes of their patient."""
+
+    def __init__(self, predictor: Predictor, extras: list[tuple[int, int | None]] | None = None) -> None:
+        """An extra is a parameter's column, with the effect whose covariate weighs it, if any."""
+        self.predictor, model, events = predictor, predictor.model, predictor.events
+        records, extras = events.records, extras or []
+        self.order = np.argsort(events.sample_rows)  # file position of each sample, in time order
+        owner = np.searchsorted(events.patients, records["patient"])
+        edges = np.arange(len(events.patients) + 1)
+        sample_starts = np.searchsorted(owner[events.sample_rows[self.order]], edges)
+
+        moments, regime, first_record, self.design = self._episodes(owner)
+        owners = owner[moments["origin"] % len(records)]
+        rank = np.append(np.argsort(self.order), 0)[moments["sample"]] - sample_starts[owners]
+        moments["sample"] = np.where(moments["sample"] >= 0, rank, -1)
+        spans = np.column_stack(
+            [np.searchsorted(owners, edges), np.searchsorted(owner[first_record], edges), sample_starts]
+        )
+
+        self.used = self._usable()
+        levels = np.where(self.used, events.samples["level"], np.nan)[self.order]
+        floor = np.where(levels > 0, FLOOR * levels, 1e-100)
+        observed = np.log(levels + floor) if model.error.log else levels
+        columns = [COLUMN[name] for name in model.random + model.by_occasion] + [column for column, _ in extras]
+        weights = [np.ones(len(first_record)) if effect is None else self.design[:, effect] for _, effect in extras]
+        self.cohort = Cohort(
+            spans, moments, regime, np.tile(predictor.target, len(predictor.designs)),
+            events.occasions[first_record] if model.by_occasion else np.zeros(len(first_record), np.int64),
+            np.array(columns, np.int64), np.array(weights, float).reshape(len(extras), len(first_record)).T.copy(),
+            np.column_stack([observed, events.samples["censoring"][self.order], floor]),
+            len(model.random), len(model.by_occasion), predictor.reach, model.scale, model.carry == "backward",
+            bool(model.error.log),
+        )  # fmt: skip
+        occasions = np.maximum.reduceat(self.cohort.occasion, spans[:-1, 1]) + 1
+        self.effect_counts = len(model.random) + len(model.by_occasion) * occasions
+        self.width = int(self.effect_counts.max())
+        self.work = self._room(len(extras))
+
+    def _episodes(self, owner: Integers) -> tuple[Records, Integers, Integers, Floats]:
+        """The moments, each record's regime, each regime's first record, and the design matrix."""
+        designs, moments = self.predictor.designs, self.predictor.moments
+        if len(designs) == 1:
+            return moments.copy(), designs[0].regime, designs[0].first_record, designs[0].matrix
+        parts, sample_owner = [], owner[self.predictor.events.sample_rows]
+        for number, design in enumerate(designs):
+            own = np.ones(len(sample_owner), bool) if design.samples is None else design.samples
+            part = moments[np.isin(owner[moments["origin"]], sample_owner[own])]
+            part["sample"] = np.where(np.append(own, False)[part["sample"]], part["sample"], -1)
+            part["origin"] += number * len(owner)
+            part["latest"] += number * len(owner)
+            parts.append(part)
+        joined = np.concatenate(parts, dtype=moments.dtype)
+        first = np.tile(designs[0].first_record, len(designs))
+        order, count = np.argsort(owner[first], kind="stable"), len(designs[0].first_record)
+        regime = np.argsort(order)[np.concatenate([d.regime + n * count for n, d in enumerate(designs)])]
+        by_patient = joined[np.argsort(owner[joined["origin"] % len(owner)], kind="stable")]
+        return by_patient, regime, first[order], np.vstack([design.matrix for design in designs])[order]
+
+    def _usable(self) -> Mask:
+        """Without additive error, a level of 0 or one before any dose has no likelihood."""
+        levels = self.predictor.events.samples["level"]
+        return ~np.isnan(levels) if self.predictor.model.error.additive else (levels > 0) & self.predictor.exposed()
+
+    def _room(self, extras: int) -> Work:
+        moments, regimes, samples = np.diff(self.cohort.spans, axis=0).max(axis=0)
+        width, directions = self.width, self.width + extras
+        by_regime = len(self.design), len(COLUMN)
+        steady = int(self.cohort.moments["steady"].any())  # unfinished earlier doses take steps of their own
+        return Work(
+            np.empty(2 * moments + 2 * regimes + 8 + steady * (10 * moments + 3000), STEP), np.zeros(7, np.int64),
+            np.zeros(by_regime), np.zeros(by_regime), np.zeros(by_regime),
+            np.zeros((2 + 2 * directions, samples)),
+            np.zeros((directions, samples)), np.zeros((width, directions, samples)), np.zeros((samples, 5)),
+            np.zeros((4, width, width)), np.zeros((5, width)),
+        )  # fmt: skip
+
+    def parameters(self, values: Floats, coefficients: Floats) -> Floats:
+        return values * np.exp((self.design * coefficients) @ self.predictor.acts_on)
+
+    def population(self, model: Model | None = None) -> Population:
+        """The model's own numbers. Another `model` may have other variances."""
+        model = model or self.predictor.model
+        within = np.array([model.parameters[name].iov for name in model.by_occasion], float)
+        return Population(
+            self.parameters(self.predictor.values, self.predictor.coefficients),
+            np.linalg.inv(model.covariance).astype(float), 1 / within**2,
+            (model.error.log or model.error.additive) ** 2, model.error.proportional**2,
+        )  # fmt: skip
+
+    def in_file_order(self, by_time: Floats) -> Floats:
+        return by_time[np.argsort(self.order)]
+
+    def changes_within_patients(self) -> Mask:
+        """For each effect, whether its covariate does."""
+        same_patient = ~starts_of_runs(
+            np.repeat(np.arange(len(self.cohort.spans) - 1), np.diff(self.cohort.spans[:, 1]))
+        )
+        return (np.diff(self.design, axis=0) != 0)[same_patient[1:]].any(axis=0)

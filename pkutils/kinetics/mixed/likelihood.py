@@ -1,0 +1,37 @@
+"""One level's −2 log-likelihood, given its prediction f. The variance is v = additive + proportional·f²."""
+
+from math import erfc, exp, log, pi, sqrt
+
+from pkutils.compiling import compiled
+
+
+@compiled
+def _tail(z: float) -> tuple[float, float]:
+    """log Φ(z) and φ(z)/Φ(z), also where Φ(z) underflows."""
+    if z < -20:
+        ratio = -z / (1 - 1 / z**2 + 3 / z**4 - 15 / z**6)
+        return -z * z / 2 - log(ratio * sqrt(2 * pi)), ratio
+    below = erfc(-z / sqrt(2)) / 2
+    return log(below), exp(-z * z / 2) / sqrt(2 * pi) / below
+
+
+@compiled
+def loss(level: float, censoring: float, variance: float, f: float) -> float:
+    """Without log 2π, as in NONMEM. A censored level counts by the chance of being beyond its limit (M3)."""
+    if censoring == 0:
+        return (level - f) ** 2 / variance + log(variance)
+    return -2 * _tail(censoring * (level - f) / sqrt(variance))[0]
+
+
+@compiled
+def slope_and_weight(
+    level: float, censoring: float, additive: float, proportional: float, f: float
+) -> tuple[float, float]:
+    """The loss's derivative in f, and half its expected second derivative: the level's information."""
+    variance = additive + proportional * f * f
+    growth, residual = 2 * proportional * f / variance, level - f  # growth: of log v, per unit of f
+    if censoring == 0:
+        return growth - (2 * residual + residual**2 * growth) / variance, 1 / variance + growth**2 / 2
+    z = censoring * residual / sqrt(variance)
+    pace, ratio = -censoring / sqrt(variance) - z * growth / 2, _tail(z)[1]
+    return -2 * ratio * pace, max(ratio * (ratio + z), 0.0) * pace**2

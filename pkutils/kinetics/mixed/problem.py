@@ -1,0 +1,124 @@
+"""The FOCE-I objective as a function of one vector: fixed effects, then variances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pkutils.arrays import Floats
+from pkutils.kinetics.fixed_effects import FixedEffects
+from pkutils.kinetics.mixed.layout import Layout, Population
+from pkutils.kinetics.mixed.objective import Parts, evaluate
+from pkutils.kinetics.mixed.variances import Variances
+from pkutils.kinetics.model import COLUMN, Model
+from pkutils.kinetics.prediction import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    x: Floats
+    value: float
+    scores: Floats  # each patient's gradient
+    parts: Parts
+    population: Population
+
+
+class Problem:
+    def __init__(self, predictor: Predictor) -> None:
+        model = predictor.model
+        self.fixed = FixedEffects(predictor, all_logged=True)
+        # An effect whose covariate never changes within a patient just scales its parameter's direction.
+        changes = Layout(predictor).changes_within_patients() if self.fixed.effects else np.zeros(0, bool)
+        needs: list[tuple[int, int | None]] = [(COLUMN[name], None) for name in self.fixed.parameters]
+        needs += [(COLUMN[model.effects[e].parameter], e if changes[e] else None) for e in self.fixed.effects]
+        random = [(COLUMN[name], None) for name in model.random]
+        extras = [need for need in dict.fromkeys(needs) if need not in random]
+        self.layout = layout = Layout(predictor, extras)
+
+        counts = layout.effect_counts
+        self._direction = np.zeros((len(counts), len(needs)), int)
+        self._weight = np.tile(self.fixed.unit, (len(counts), 1))
+        for position, need in enumerate(needs):
+            self._direction[:, position] = random.index(need) if need in random else counts + extras.index(need)
+        self._first_regime = layout.cohort.spans[:-1, 1]
+        for position, effect in enumerate(self.fixed.effects, len(self.fixed.parameters)):
+            if not changes[effect]:
+                self._weight[:, position] *= layout.design[self._first_regime, effect]
+
+        levels = predictor.events.samples["level"][layout.used]
+        self.variances = Variances(model, float(np.median(levels[levels > 0])) if (levels > 0).any() else 1.0)
+        self.names, self._cut = self.fixed.names + self.variances.names, len(self.fixed.names)
+        self.start, self.lower, self.upper = (
+            np.append(getattr(self.fixed, name), getattr(self.variances, name)) for name in ("start", "lower", "upper")
+        )
+        self._between, self._within = len(model.random), len(model.by_occasion)
+        self._occasions = (counts - self._between) // max(self._within, 1)
+
+    def at(self, x: Floats, nearby: Point | None = None) -> Point:
+        """Each patient's mode is sought from η = 0 or from where it was at a nearby point, whichever fits better."""
+        layout, k, patients, width = self.layout, self._between, len(self._direction), self.layout.width
+        sds = self.variances.sds(x[self._cut :])
+        between, within = sds[:k], sds[k:-2]
+        scales = np.outer(between, between)
+        omega = self.variances.correlations(x[self._cut :]) * scales
+        precision = np.linalg.inv(omega).astype(float)
+        parameters = layout.parameters(*self.fixed.split(x[: self._cut]))
+        population = Population(parameters, precision, 1 / within**2, sds[-2] ** 2, sds[-1] ** 2)
+
+        starts = np.zeros((patients, 1 if nearby is None else 3, width))
+        if nearby is not None:
+            starts[:, 1] = starts[:, 2] = nearby.parts.etas
+            own = self._first_regime[:, None], layout.cohort.columns[:k]
+            starts[:, 2, :k] += np.log(
+                nearby.population.parameters[own] / parameters[own]
+            )  # the same individual values
+        directions = len(layout.work.slopes)
+        shapes = [(width,), (), (directions,), (directions,), (width, width), (2,), (width, width)]
+        parts = Parts(*(np.zeros((patients, *shape)) for shape in shapes), np.zeros((len(layout.order), 1 + width)))  # type: ignore[call-arg]
+        evaluate(layout.cohort, population, layout.work, starts, nearby is not None, parts)
+        value = (
+            parts.value.sum()
+            + patients * np.linalg.slogdet(omega)[1]
+            + 2 * self._occasions.sum() * np.log(within).sum()
+        )
+
+        by_omega = precision - precision @ parts.by_precision[:, :k, :k] @ precision
+        by_sd = [2 * (by_omega * omega).sum(axis=2), self._by_within(parts, within), 2 * parts.by_error]
+        scores = [
+            np.take_along_axis(parts.along, self._direction, axis=1) * self._weight,
+            np.hstack(by_sd)[:, self.variances.free],
+        ]
+        if len(x) > self._cut + len(self.variances.free):
+            scores.append(
+                np.einsum("pab,cab->pc", by_omega, self.variances.correlation_slopes(x[self._cut :]) * scales)
+            )
+        return Point(x.copy(), float(value), np.hstack(scores), parts, population)
+
+    def _by_within(self, parts: Parts, within: Floats) -> Floats:
+        if not self._within:
+            return np.zeros((len(parts.value), 0))
+        diagonal = np.diagonal(parts.by_precision, axis1=1, axis2=2)[:, self._between :]
+        return 2 * (
+            self._occasions[:, None] - diagonal.reshape(len(diagonal), -1, self._within).sum(axis=1) / within**2
+        )
+
+    def curvature(self, point: Point) -> Floats:
+        """Roughly the objective's second derivative in each coordinate, for scaling."""
+        information = np.take_along_axis(point.parts.information, self._direction, axis=1) * self._weight**2
+        # The squared scores estimate it near the optimum, but are far too large away from it.
+        of_variances = np.minimum((point.scores[:, self._cut :] ** 2).sum(axis=0) / 2, 4 * self.layout.used.sum())
+        return np.maximum(np.nan_to_num(np.append(2 * information.sum(axis=0), of_variances), posinf=1e12), 1.0)
+
+    def numbers(self, x: Floats) -> Floats:
+        return np.append(self.fixed.numbers(x[: self._cut]), self.variances.numbers(x[self._cut :]))
+
+    def on_bounds(self, x: Floats) -> tuple[str, ...]:
+        too_large = (self.upper - x)[self._cut : self._cut + len(self.variances.free)] < 1e-3
+        return self.fixed.on_bounds(x[: self._cut]) + tuple(
+            n for n, large in zip(self.variances.names, too_large, strict=False) if large
+        )
+
+    def vanished(self, x: Floats) -> list[str]:
+        return self.variances.vanished(x[self._cut :])
+
+    def model(self, x: Floats) -> Model:
+        return self.variances.model(self.fixed.model(x[: self._cut]), x[self._cut :])

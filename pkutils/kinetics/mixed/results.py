@@ -1,0 +1,110 @@
+"""A mixed-effects fit, with its standard errors, individual estimates and residuals computed on demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pkutils.arrays import Floats
+from pkutils.kinetics.mixed.problem import Point, Problem
+from pkutils.kinetics.model import COLUMN
+from pkutils.kinetics.prediction import Predictor
+from pkutils.kinetics.results import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class MixedFit(Fit):
+    """`objective` follows NONMEM's convention, without n·log(2π)."""
+
+    problem: Problem = field(repr=False)
+    point: Point = field(repr=False)
+
+    @property
+    def status(self) -> str:
+        vanished = self.problem.vanished(self.point.x)
+        return super().status + (f" The data show no {' or '.join(vanished)}: it can be removed." if vanished else "")
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Each free number with its standard error, from the sandwich R⁻¹·S·R⁻¹ that NONMEM reports by default.
+
+        A number at a bound has none, and neither has any if the objective is not curved upward.
+        """
+        problem, point, x = self.problem, self.point, self.point.x
+        inside = np.flatnonzero(np.minimum(x - problem.lower, problem.upper - x) > 1e-3)
+        inside = np.array([i for i in inside if problem.names[i] not in problem.vanished(x)], int)
+        steps = np.eye(len(x))[inside] * 0.1 / np.sqrt(problem.curvature(point))
+
+        def slope(function: Callable[[Floats], Floats], step: Floats) -> Floats:
+            return (function(x + step) - function(x - step)) / (2 * step.sum())
+
+        errors = np.full(len(x), np.nan)
+        if len(inside):
+            hessian = np.array(
+                [slope(lambda at: problem.at(at, point).scores.sum(axis=0)[inside], step) for step in steps]
+            )
+            hessian = (hessian + hessian.T) / 2
+            if np.isfinite(hessian).all() and np.linalg.eigvalsh(hessian).min() > 0:
+                influence = point.scores[:, inside] @ np.linalg.solve(
+                    hessian, [slope(problem.numbers, step) for step in steps]
+                )
+                errors[inside] = np.linalg.norm(influence, axis=0)[inside]
+        return pd.DataFrame({"estimate": problem.numbers(x), "SE": errors}, pd.Index(problem.names, name="parameter"))
+
+    @property
+    def standard_errors(self) -> pd.Series:
+        return self.estimates["SE"]
+
+    @cached_property
+    def etas(self) -> pd.DataFrame:
+        """Each patient's most probable random effects, by ID."""
+        events, model = self.problem.layout.predictor.events, self.model
+        occasions = (self.problem.layout.width - len(model.random)) // max(len(model.by_occasion), 1)
+        names = [*model.random, *(f"{name}, occasion {n + 1}" for n in range(occasions) for name in model.by_occasion)]
+        return pd.DataFrame(self.point.parts.etas, events.ids[events.patients].rename("ID"), names)
+
+    @property
+    def individual(self) -> pd.DataFrame:
+        """Each patient's own parameters at their first record, by ID."""
+        typical = self.point.population.parameters[self.problem.layout.cohort.spans[:-1, 1]]
+        own = {name: typical[:, COLUMN[name]] * np.exp(self.etas.get(name, 0)) for name in self.model.parameters}
+        return pd.DataFrame(own, self.etas.index)
+
+    @property
+    def shrinkage(self) -> pd.Series:
+        """1 − SD(η)/ω for each random effect, and 1 − SD(IWRES) for the residual, over patients with levels."""
+        layout = self.problem.layout
+        informed = np.isin(layout.predictor.events.patients, layout.predictor.events.samples["patient"][layout.used])
+        shrunk = {
+            name: 1 - self.etas[name][informed].std() / self.model.parameters[name].omega for name in self.model.random
+        }
+        return pd.Series(shrunk | {"residual": 1 - self.diagnostics.IWRES.std()})
+
+    @cached_property
+    def diagnostics(self) -> pd.DataFrame:
+        """ID TIME DV PRED IPRED IWRES CWRES. The residuals are empty for censored and unused levels."""
+        layout, parts, population = self.problem.layout, self.point.parts, self.point.population
+        events, k = layout.predictor.events, len(self.model.random)
+        observed = np.where(layout.cohort.samples[:, 1] == 0, layout.cohort.samples[:, 0], np.nan)
+        own, slopes = parts.fitted[:, 0], parts.fitted[:, 1:]
+        typical = Predictor(self.model, events)()
+        variance = population.additive + population.proportional * own**2
+        omega = np.diag(np.append(np.zeros(k), np.resize(1 / population.within_precision, layout.width - k)))
+        omega[:k, :k] = self.model.covariance
+        conditional = np.full(len(own), np.nan)
+        for eta, start, end in zip(parts.etas, layout.cohort.spans[:-1, 2], layout.cohort.spans[1:, 2], strict=True):
+            rows = start + np.flatnonzero(~np.isnan(observed[start:end]))
+            spectrum, axes = np.linalg.eigh(slopes[rows] @ omega @ slopes[rows].T + np.diag(variance[rows]))
+            conditional[rows] = axes @ (
+                axes.T @ (observed[rows] - own[rows] + slopes[rows] @ eta) / np.sqrt(np.maximum(spectrum, 1e-300))
+            )
+        by_time = {
+            "IPRED": np.exp(own) if self.model.error.log else own,
+            "IWRES": (observed - own) / np.sqrt(np.maximum(variance, 1e-300)),
+            "CWRES": conditional,
+        }
+        return events.sample_table(
+            PRED=typical, **{name: layout.in_file_order(values) for name, values in by_time.items()}
+        )

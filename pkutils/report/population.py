@@ -1,0 +1,211 @@
+"""Diagnostics of a mixed-effects fit, and figures of forecasts and doses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pkutils.data import Events
+from pkutils.data.rows import starts_of_runs
+from pkutils.kinetics.dosing import Advice
+from pkutils.kinetics.mixed.results import MixedFit
+from pkutils.kinetics.outlook import Outlook
+from pkutils.report.description import with_parameter_unit
+from pkutils.report.figures import identity_panel
+from pkutils.report.style import FAINT, INK, colour, label, legend_above, log_scale, panels, unit
+from pkutils.report.text import number, percent
+
+OWN = colour("map")
+_MARKERS = "osD^vPX*"
+
+
+def estimates(fit: MixedFit, reference: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    rows, shrinkage = [], fit.shrinkage
+    for name, (value, error) in fit.estimates.iterrows():
+        row = {"Parameter": with_parameter_unit(fit.model, name), "Estimate": number(value, 4), "SE": number(error)}
+        if reference:
+            row |= {
+                "NONMEM": number(reference["estimates"][name][0], 4),
+                "Its SE": number(reference["estimates"][name][1]),
+            }
+        own = (
+            name.removeprefix("omega ") if name.startswith("omega ") else "residual" if name.endswith("error") else None
+        )
+        rows.append(row | {"Shrinkage": percent(shrinkage[own]) if own else ""})
+    return pd.DataFrame(rows)
+
+
+def goodness_of_fit(fit: MixedFit, events: Events) -> Figure:
+    table = fit.diagnostics.assign(after=events.time_after_dose).query("DV > 0 and PRED > 0")
+    figure, (typical, own, by_time, by_prediction) = panels(4, 2, 2.5)
+    for axes, name, kind in ((typical, "PRED", "Population"), (own, "IPRED", "Individual")):
+        identity_panel(
+            axes,
+            table[name].to_numpy(),
+            table.DV.to_numpy(),
+            colour(kind),
+            (table.DV.min() / 1.5, table.DV.max() * 1.5),
+        )
+        axes.set(xlabel=f"{kind} prediction ({unit(events)})", ylabel=f"Observed ({unit(events)})", box_aspect=None)
+    names = {
+        "after": f"Time after dose ({events.units.get('TIME', 'h')})",
+        "PRED": f"Population prediction ({unit(events)})",
+    }
+    for axes, (name, text) in zip((by_time, by_prediction), names.items(), strict=True):
+        axes.axhspan(-2, 2, color="#f1f1f1", linewidth=0)
+        axes.scatter(table[name], table.CWRES, color=INK, s=10, alpha=0.45, linewidths=0)
+        trend = table.groupby(pd.qcut(table[name].rank(method="first"), min(6, len(table))), observed=True)[
+            [name, "CWRES"]
+        ].median()
+        axes.plot(trend[name], trend.CWRES, color=OWN)
+        axes.set(xlabel=text, ylabel="CWRES")
+    log_scale(by_prediction, "x")
+    return figure
+
+
+def random_effects(fit: MixedFit, events: Events) -> Figure | None:
+    """The first three random effects against the first four covariates."""
+    names = list({events.column(n).name: n for n in fit.model.covariates + events.covariates}.values())[:4]
+    effects, first = fit.model.random[:3], starts_of_runs(events.records["patient"])
+    if not names or not effects:
+        return None
+    figure, grid = panels(len(names) * len(effects), len(names), 1.6, sharex="col", sharey="row")
+    for position, axes in enumerate(grid):
+        effect, name = effects[position // len(names)], names[position % len(names)]
+        values, labels = events.history(name).filled[first], events.column(name).labels
+        axes.axhline(0, color=FAINT)
+        axes.scatter(values, fit.etas[effect], color=OWN, s=14, alpha=0.7, linewidths=0)
+        if labels:
+            codes = np.unique(values[~np.isnan(values)]).astype(int)[:8]
+            axes.set_xticks(codes, [labels[code][:10] for code in codes])
+            axes.margins(x=0.3)
+        axes.set(xlabel=name, ylabel=f"η on {effect}")
+        axes.label_outer()
+    return figure
+
+
+def predictive_check(check: pd.DataFrame, events: Events) -> Figure:
+    figure, (axes,) = panels(height=2.8)
+    for percentile, rows in check.groupby("percentile"):
+        middle, time = percentile == 50, rows["time after dose"]
+        axes.fill_between(
+            time,
+            rows.lower,
+            rows.upper,
+            color=OWN,
+            alpha=0.5 if middle else 0.22,
+            linewidth=0,
+            label="Simulated, 95%" if middle else None,
+        )
+        names = {50: "Observed median", 10: "Observed 10th and 90th percentile"}
+        axes.plot(
+            time,
+            rows.observed,
+            "o-" if middle else "o--",
+            color=INK,
+            ms=3.5,
+            linewidth=1.1,
+            label=names.get(percentile),
+        )
+    axes.set(
+        xlabel=f"Time after dose ({events.units.get('TIME', 'h')})",
+        ylabel=f"Prediction-corrected level ({unit(events)})",
+    )
+    if check.observed.min() > 0 and check.observed.max() > 20 * check.observed.min():
+        log_scale(axes)
+    legend_above(figure, axes)
+    return figure
+
+
+def errors_by_group(errors: pd.DataFrame, heading: str, events: Events) -> Figure:
+    """MAE of each method in each group of `Comparison.by`."""
+    figure, (axes,) = panels(height=2.7)
+    for method, marker in zip(errors.columns.drop("levels"), _MARKERS * 3, strict=False):
+        axes.plot(range(len(errors)), errors[method], marker=marker, ms=4.5, color=colour(method), label=label(method))
+    axes.set_xticks(range(len(errors)), [f"{group}\n({count:,} levels)" for group, count in errors["levels"].items()])
+    axes.set(xlabel=heading, ylabel=f"Held-out MAE ({unit(events)})")
+    axes.set_ylim(0, min(axes.get_ylim()[1], 3 * errors.drop(columns="levels").median(axis=1).max()))
+    legend_above(figure, axes)
+    return figure
+
+
+def outlooks(
+    events: Events, drawn: Sequence[Outlook], window: Sequence[float] | None = None, start: float | None = None
+) -> Figure:
+    figure, grid = panels(len(drawn), 2, 2.0 if len(drawn) > 1 else 2.8, sharey=True)
+    for axes, found in zip(grid, drawn, strict=True):
+        if window:
+            axes.axhspan(window[0], window[1], color=colour("boosted"), alpha=0.12, linewidth=0, label="Target")
+        axes.fill_between(
+            found.times, found.band[0], found.band[2], color=OWN, alpha=0.35, linewidth=0, label="90% band"
+        )
+        axes.plot(found.times, found.band[1], color="#1f78a8", linewidth=1.1)
+        seen = np.arange(len(found.levels)) < found.known
+        axes.plot(found.sample_times[seen], found.levels[seen], "o", color=INK, ms=4.5, label="Level, known")
+        if len(drawn) > 1:
+            axes.plot(
+                found.sample_times[~seen],
+                found.levels[~seen],
+                "o",
+                color=INK,
+                mfc="white",
+                ms=4.5,
+                label="Level, not yet known",
+            )
+            axes.set_title(f"{max(found.known, 0)} of {len(found.levels)} levels known")
+        axes.plot(found.dose_times, 0 * found.dose_times, "|", color=INK, ms=9, label="Dose")
+        if start is not None:
+            axes.axvline(start, color=INK, linestyle=":", linewidth=1, label="Proposed regimen starts")
+    grid[0].set_ylim(bottom=0)
+    figure.supxlabel(f"Time ({events.units.get('TIME', 'h')})")
+    figure.supylabel(f"Concentration ({unit(events)})")
+    legend_above(figure, grid[0], 5)
+    return figure
+
+
+def attainment(advice: Advice) -> Figure:
+    figure, (axes,) = panels(height=2.6)
+    units = advice.events.units
+    for (interval, rows), marker in zip(advice.candidates.groupby("interval"), _MARKERS * 25, strict=False):
+        axes.plot(
+            rows.dose,
+            100 * rows.probability,
+            marker=marker,
+            ms=4.5,
+            color=INK,
+            mfc="white",
+            linewidth=1,
+            label=f"Every {interval:g} {units.get('TIME', 'h')}",
+        )
+    axes.axhline(100 * advice.request.confidence, color=FAINT, linestyle="--")
+    if advice.best is not None:
+        axes.plot(
+            advice.best.dose,
+            100 * advice.best.probability,
+            "o",
+            color=OWN,
+            ms=14,
+            alpha=0.6,
+            zorder=1,
+            label="Proposed",
+        )
+    axes.set(xlabel=f"Dose ({unit(advice.events, 'AMT')})", ylabel="Chance of meeting the target (%)", ylim=(-3, 105))
+    log_scale(axes, "x")
+    legend_above(figure, axes)
+    return figure
+
+
+def best_candidates(advice: Advice, count: int = 6) -> pd.DataFrame:
+    best = advice.candidates.nlargest(count, "probability")
+    table = pd.DataFrame({"Dose": best.dose.map("{:g}".format), "Interval": best.interval.map("{:g}".format)})
+    table["Median (90% range)"] = [
+        f"{number(r.median)} ({number(r.lower)} to {number(r.upper)})" for r in best.itertuples()
+    ]
+    return table.assign(
+        **{
+            name: best[column].map(percent)
+            for name, column in {"Below": "below", "In target": "probability", "Above": "above"}.items()
+        }
+    )
