@@ -35,13 +35,14 @@ def table() -> pd.DataFrame:
         ours = cpu_seconds(partial(pk.fit, *load(name)), 9)
         rows += [against(f"FOCE-I, {name}", ours, peer, theirs[f"{peer}_{name}"]) for peer in ("nlme", "nlmixr2")]
 
+    # nlmixr2's time per patient grows with the batch, so the batch is a small one.
     model, newborns = pk.read_model("phenobarbital"), DATASETS["phenobarbital"].load()
-    many = pk.read_events(copies(newborns, 20))
+    many = pk.read_events(copies(newborns, 3))
     ours = cpu_seconds(lambda: pk.fit(model, many, estimate=False).individual)
     rows.append(
-        against("Bayesian estimate, per patient of 1,180", ours / 1180, "nlmixr2", theirs["nlmixr2_posthoc"] / 1180)
+        against("Bayesian estimate, per patient of 177", ours / 177, "nlmixr2", theirs["nlmixr2_posthoc"] / 177)
     )
-    rows.append(alone("pk.forecast of every level, per patient", cpu_seconds(partial(pk.forecast, model, many)) / 1180))
+    rows.append(alone("pk.forecast of every level, per patient", cpu_seconds(partial(pk.forecast, model, many)) / 177))
 
     varied = truth("polymyxin_b").replace(effects=[], correlations=[])
     ours = cpu_seconds(partial(pk.simulate, varied, pk.read_events(infusions(10_000))))

@@ -38,14 +38,17 @@ plain <- foceiControl(print = 0, covMethod = "", calcTables = FALSE)
 parsed <- suppressMessages(lapply(list(theophylline, phenobarbital), nlmixr2))
 report("nlmixr2_theophylline", function() nlmixr2(parsed[[1]], nlmixr2data::theo_sd, "focei", plain), 3)
 report("nlmixr2_phenobarbital", function() nlmixr2(parsed[[2]], pheno, "focei", plain), 3)
-many <- do.call(rbind, lapply(0:19, function(copy) transform(pheno, ID = ID + 59 * copy)))
+many <- do.call(rbind, lapply(0:2, function(copy) transform(pheno, ID = ID + 59 * copy)))
 report("nlmixr2_posthoc", function() nlmixr2(parsed[[2]], many, "posthoc", posthocControl(print = 0, calcTables = FALSE)), 3)
 
 infusions <- rxode2({
   cl <- 1.786 * exp(ecl); v <- 6.218 * exp(ev); q <- 13.518 * exp(eq); vp <- 11.922 * exp(evp)
   dv <- linCmt() * (1 + noise)
 })
-regimen <- et(amt = 75, dur = 1, ii = 12, addl = 13) |> et(seq(5, 167, length.out = 20))
+regimen <- data.frame(
+  time = c(0, seq(5, 167, length.out = 20)), evid = c(1, rep(0, 20)), amt = c(75, rep(NA, 20)),
+  rate = c(75, rep(NA, 20)), ii = c(12, rep(0, 20)), addl = c(13, rep(0, 20))
+)
 report("rxode2_simulate", function() rxSolve(
   infusions, regimen, omega = lotri(ecl ~ 0.208, ev ~ 0.318, eq ~ 1.508, evp ~ 0.690), sigma = lotri(noise ~ 0.0121),
   nSub = 10000, cores = 1, addDosing = FALSE, returnType = "data.frame"
