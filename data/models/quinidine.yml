@@ -1,4 +1,5 @@
-# Oral quinidine. Binding to alpha-1 acid glycoprotein (GLYCO) lowers clearance. Assumed starting values.
+# Oral quinidine. Binding to alpha-1 acid glycoprotein (GLYCO) lowers clearance and volume.
+# Assumed starting values.
 # Few samples fall in the absorption phase, so KA is fixed.
 compartments: 1
 route: oral
@@ -9,4 +10,6 @@ parameters:
   KA: {value: 1.0, fixed: true}
 effects:
   - {parameter: CL, covariate: GLYCO, form: power, reference: 1.2, value: -0.5}
-error: {log: 0.3}
+  - {parameter: V, covariate: GLYCO, form: power, reference: 1.2, value: -0.3}
+  - {parameter: CL, covariate: CREATININE, form: factor, level: "< 50", value: 0.9}
+error: {proportional: 0.25}

@@ -17,4 +17,20 @@ effects:
   - {parameter: CL, covariate: AGE, form: exponential, reference: 40, value: -0.005}
   - {parameter: Q, covariate: AGE, form: exponential, reference: 40, value: -0.01}
   - {parameter: V2, covariate: AGE, form: exponential, reference: 40, value: -0.01}
+correlations:
+  - {between: [CL, V], value: 0.2}
+  - {between: [CL, Q], value: 0.2}
+  - {between: [CL, V2], value: 0.2}
+  - {between: [CL, Q3], value: 0.2}
+  - {between: [CL, V3], value: 0.2}
+  - {between: [V, Q], value: 0.2}
+  - {between: [V, V2], value: 0.2}
+  - {between: [V, Q3], value: 0.2}
+  - {between: [V, V3], value: 0.2}
+  - {between: [Q, V2], value: 0.2}
+  - {between: [Q, Q3], value: 0.2}
+  - {between: [Q, V3], value: 0.2}
+  - {between: [V2, Q3], value: 0.2}
+  - {between: [V2, V3], value: 0.2}
+  - {between: [Q3, V3], value: 0.2}
 error: {log: 0.2}
