@@ -12,18 +12,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pkutils.comparison import compare
+    from pkutils.comparison.hybrid_map import fit_forecaster
     from pkutils.data import read_events
     from pkutils.errors import InputError
     from pkutils.kinetics import fit, forecast, predict, read_model, recommend, simulate
+    from pkutils.learning.forecaster import read_forecaster
     from pkutils.learning.stack_model import read_stack
 
 __all__ = [
     "InputError",
     "compare",
     "fit",
+    "fit_forecaster",
     "forecast",
     "predict",
     "read_events",
+    "read_forecaster",
     "read_model",
     "read_stack",
     "recommend",
@@ -41,6 +45,8 @@ _HOMES = {
     "recommend": "kinetics",
     "simulate": "kinetics",
     "compare": "comparison",
+    "fit_forecaster": "comparison.hybrid_map",
+    "read_forecaster": "learning.forecaster",
     "read_stack": "learning.stack_model",
 }
 

@@ -3,12 +3,15 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.parallel import get_active_backend
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
+
+from pkutils.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -46,3 +49,23 @@ def _on_one_thread(work: Callable[[Job], Result], job: Job) -> Result:
     """Threaded sums depend on the number of threads in their last digits."""
     with threadpool_limits(1):
         return work(job)
+
+
+@contextmanager
+def on_cluster(address: str | None) -> Iterator[None]:
+    """Send the jobs within to the Dask scheduler at this address, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            'A cluster needs the optional extra: run pip install ".[cluster]" in the repository.'
+        ) from None
+    try:
+        client = Client(address, timeout=10)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}). Check the address.") from None
+    with client, parallel_config(backend="dask", n_jobs=-1):
+        yield

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from pkutils.arrays import Floats, Integers
+from pkutils.arrays import Floats
+from pkutils.comparison import splitting
 from pkutils.comparison.methods import Method
 from pkutils.comparison.registry import resolve
 from pkutils.comparison.results import Comparison, Fold
@@ -20,8 +21,9 @@ from pkutils.errors import InputError
 from pkutils.kinetics.least_squares import Residuals
 from pkutils.kinetics.model import ModelSource, read_model
 from pkutils.kinetics.prediction import Predictor
-from pkutils.parallel import run_jobs
-from pkutils.validation import child_seed, patient_folds
+from pkutils.kinetics.search import Route, placeholder, search_model
+from pkutils.parallel import on_cluster, run_jobs
+from pkutils.validation import child_seed
 from pkutils.validation.conformal import Band
 
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
@@ -39,21 +41,26 @@ class _Plan(Schema):
 
 
 def compare(
-    model: ModelSource,
+    model: ModelSource | None,
     events: EventSource,
     methods: Sequence[str | Method] | None = None,
     *,
+    route: Route | None = None,
     repeats: int = 5,
     folds: int = 5,
     inner_folds: int = 4,
     seed: int = 0,
+    by: str | None = None,
+    test: EventSource | None = None,
     coverage: float = 0.9,
     residuals: Residuals = "log",
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> Comparison:
     """Predict every patient with each method, fitted without that patient, on the same folds.
 
-    Intervals are conformal, from the errors in the training patients' inner folds.
+    With `model=None` and a `route`, each training set finds its own model. `by` holds out by a column, and
+    `test` trains on all of `events` to predict another table. Intervals are conformal, from the inner folds.
 
     >>> comparison = compare("theophylline", "theophylline", ["mechanistic", "constrained"], repeats=1)
     >>> list(comparison.predictions.columns)
@@ -61,50 +68,62 @@ def compare(
     """
     with checking("compare"):
         _Plan(seed=seed, repeats=repeats, folds=folds, inner_folds=inner_folds, coverage=coverage)
-    chosen, predictor = resolve(methods), Predictor(read_model(model), read_events(events))
-    check_enough_patients(predictor.events, folds, inner_folds)
-    everyone = Training(predictor.model, predictor.events, seed, inner_folds, residuals)
-    jobs = [
-        (repeat, fold, patients)
-        for repeat in range(repeats)
-        for fold, patients in enumerate(
-            patient_folds(everyone.events.samples["patient"], folds, child_seed(seed, repeat))
-        )
-    ]
-    done = run_jobs(partial(_run_fold, everyone, chosen, coverage), jobs, "Folds", workers)
-    return Comparison(predictor.events, predictor.loggable(), done, seed)
+    if (model is None) == (route is None) or (by and test is not None):
+        raise InputError("Give either a model or a route, and at most one of by and test.")
+    events = read_events(events)
+    start = placeholder(route, events) if route else read_model(model or "")
+    training = scored = Predictor(start, events)
+    splitting.check_enough_patients(training.events, folds, inner_folds)
+    if test is not None:
+        scored = Predictor(start, replace(read_events(test), covariates=events.covariates))
+        splitting.check_apart(training.events, scored.events)
+        jobs = [(0, 0, scored.events.patients)]
+    elif by:
+        jobs = splitting.folds_by(training.events, by, inner_folds, seed)
+    else:
+        jobs = splitting.random_folds(training.events, repeats, folds, seed)
+
+    everyone = Training(start, training.events, seed, inner_folds, residuals)
+    run = _Run(
+        everyone, resolve(methods), coverage, searches=model is None, test=None if test is None else scored.events
+    )
+    with on_cluster(cluster):
+        return Comparison(scored.events, scored.loggable(), run_jobs(run.fold, jobs, "Folds", workers), seed)
 
 
-def check_enough_patients(events: Events, folds: int, inner_folds: int) -> None:
-    count = len(np.unique(events.samples["patient"][~np.isnan(events.levels)]))
-    needed = max(folds, -(-inner_folds * folds // (folds - 1)))
-    if count < needed:
-        raise InputError(
-            f"{events.source.name} has {count} patient(s) with levels, but {folds} outer and {inner_folds} inner "
-            f"folds need at least {needed}. Add patients, or lower folds and inner_folds."
-        )
+@dataclass(frozen=True)
+class _Run:
+    everyone: Training
+    methods: list[Method]
+    coverage: float
+    searches: bool
+    test: Events | None
+
+    def fold(self, job: splitting.Job) -> Fold:
+        repeat, fold, patients = job
+        if self.test is None:
+            split = self.everyone.holding_out(patients, child_seed(self.everyone.seed, repeat, fold))
+        else:
+            split = Split(self.everyone, self.test, np.ones(len(self.test.samples), bool))
+        training = split.training
+        if self.searches:
+            training = replace(training, model=search_model(training.model, training.events)[0])
+
+        fitted, predictions = {}, {}
+        for method in self.methods:
+            fitted[method.name] = own = deepcopy(method).fit(training)
+            out_of_fold = own.out_of_fold if hasattr(own, "out_of_fold") else _refitted_in_inner_folds(method, training)
+            band = Band.calibrated(
+                training.events, out_of_fold, training.loggable, self.coverage, getattr(own, "forecasts", False)
+            )
+            predictions[method.name] = band.around(_predict(own, split), split.held_out)
+        choices = {name: method.choices for name, method in fitted.items() if hasattr(method, "choices")}
+        kept, samples = fitted if repeat == 0 else {}, np.flatnonzero(split.samples)
+        return Fold(repeat, fold, patients, samples, predictions, choices, training.model, training.troubles, kept)
 
 
-def _run_fold(everyone: Training, methods: list[Method], coverage: float, job: tuple[int, int, Integers]) -> Fold:
-    repeat, fold, patients = job
-    split = everyone.holding_out(patients, child_seed(everyone.seed, repeat, fold))
-    training, fitted, predictions = split.training, {}, {}
-    for method in methods:
-        fitted[method.name] = own = deepcopy(method).fit(training)
-        out_of_fold = getattr(own, "out_of_fold", None)
-        if out_of_fold is None:
-            out_of_fold = training.out_of_fold(partial(_fit_and_predict, method))
-        band = Band.calibrated(
-            training.events, out_of_fold, training.loggable, coverage, getattr(own, "forecasts", False)
-        )
-        predictions[method.name] = band.around(_predict(own, split), split.held_out)
-    choices = {name: method.choices for name, method in fitted.items() if hasattr(method, "choices")}
-    kept = fitted if repeat == 0 else {}
-    return Fold(repeat, fold, patients, np.flatnonzero(split.samples), predictions, choices, training.troubles, kept)
-
-
-def _fit_and_predict(method: Method, split: Split) -> Floats:
-    return _predict(deepcopy(method).fit(split.training), split)
+def _refitted_in_inner_folds(method: Method, training: Training) -> Floats:
+    return training.out_of_fold(lambda inner: _predict(deepcopy(method).fit(inner.training), inner))
 
 
 def _predict(method: Method, split: Split) -> Floats:

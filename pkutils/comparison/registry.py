@@ -5,7 +5,9 @@ from functools import partial
 
 from pkutils.comparison.corrections import Boosted, Hybrid
 from pkutils.comparison.forecasters import Map, Ratio
+from pkutils.comparison.hybrid_map import HybridMap
 from pkutils.comparison.methods import Mechanistic, Method
+from pkutils.comparison.stacked import Stacked
 from pkutils.errors import InputError, suggest
 
 METHODS: dict[str, Callable[[], Method]] = {
@@ -13,8 +15,10 @@ METHODS: dict[str, Callable[[], Method]] = {
     "unconstrained": partial(Hybrid, alphas=None),
     "constrained": Hybrid,
     "boosted": Boosted,
+    "stack": Stacked,
     "ratio": Ratio,
     "map": Map,
+    "hybrid-map": HybridMap,
 }
 
 

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from pkutils.arrays import Floats, Integers, Mask
 from pkutils.comparison.methods import Method
 from pkutils.data import Events
-from pkutils.validation import Paired, paired_test, patient_means, score
+from pkutils.kinetics import Model
+from pkutils.validation import Paired, paired_test, relative_score, score
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Fold:
     samples: Integers
     predictions: dict[str, Floats]  # by method: prediction, lower and upper
     choices: dict[str, dict[str, Any]]
+    model: Model  # the training set's own, if it was searched for
     troubles: list[str]
     fitted: dict[str, Method]  # kept for the first repeat only
 
@@ -73,9 +75,10 @@ class Comparison:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """The five metrics for each method and repeat, over all of that repeat's folds together."""
+        """The metrics for each method and repeat, over all of that repeat's folds together."""
         rows = {
             (name, repeat + 1): score(self.events.levels, predicted, self.loggable)
+            | relative_score(self.events.levels[self.loggable], predicted[self.loggable])
             for name in self.methods
             for repeat, predicted in enumerate(self.held_out(name))
         }
@@ -90,11 +93,7 @@ class Comparison:
     @cached_property
     def patient_mae(self) -> pd.DataFrame:
         """Each patient's MAE, averaged over repeats. The index is the patient number."""
-        measured = ~np.isnan(self.events.levels)
-        patients, levels = self.events.samples["patient"][measured], self.events.levels[measured]
-        errors = {name: np.abs(self.held_out(name)[:, measured] - levels).mean(axis=0) for name in self.methods}
-        means = {name: patient_means(error, patients) for name, error in errors.items()}
-        return pd.DataFrame(means, index=pd.Index(np.unique(patients), name="patient"))
+        return self.errors.groupby(self.events.samples["patient"]).mean().dropna().rename_axis("patient")
 
     def gains(self, reference: str = "mechanistic") -> pd.DataFrame:
         """The reference's MAE minus each other method's, by patient: positive is an improvement."""
@@ -114,10 +113,25 @@ class Comparison:
         records["level"][self.events.sample_rows[~samples]] = np.nan
         return Comparison(replace(self.events, records=records), self.loggable & samples, self.folds, self.seed)
 
+    def of(self, methods: list[str]) -> "Comparison":
+        folds = [replace(fold, predictions={name: fold.predictions[name] for name in methods}) for fold in self.folds]
+        return replace(self, folds=folds)
+
+    @property
+    def forecasters(self) -> list[str]:
+        """The methods that saw earlier levels."""
+        return [name for name in self.methods if getattr(self.folds[0].fitted[name], "forecasts", False)]
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        """Each sample's absolute error by method, averaged over repeats."""
+        return pd.DataFrame(
+            {name: np.abs(self.held_out(name) - self.events.levels).mean(axis=0) for name in self.methods}
+        )
+
     def by(self, groups: ArrayLike) -> pd.DataFrame:
         """Each method's MAE within groups of samples, and the number of levels in each."""
-        errors = {name: np.abs(self.held_out(name) - self.events.levels).mean(axis=0) for name in self.methods}
-        grouped = pd.DataFrame(errors).groupby(groups, observed=True)
+        grouped = self.errors.groupby(groups, observed=True)
         return grouped.mean().assign(levels=grouped.count().iloc[:, 0]).query("levels > 0")
 
     @cached_property

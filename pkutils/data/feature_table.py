@@ -172,10 +172,9 @@ def read_rows(source: TableSource, numbers: Sequence[str], texts: Sequence[str],
     return pd.DataFrame(columns, index=source.index if isinstance(source, pd.DataFrame) else None)
 
 
-def from_events(events: Events) -> FeatureTable:
-    """An event table's positive levels, with the daily dose, time after dose and covariates known at each."""
-    moments, last = events.timeline, events.last_doses
-    doses = moments[moments["is_dose"]]
+def sample_features(events: Events, covariates: Sequence[str]) -> pd.DataFrame:
+    """The dose rate, last dose, time after dose and covariates that are known at each sample."""
+    doses, last = events.timeline[events.timeline["is_dose"]], events.last_doses
     since_previous = np.diff(doses["time"], prepend=np.nan)
     fresh = np.diff(events.records["patient"][doses["origin"]], prepend=-1) != 0
     gap = pd.Series(np.where(fresh | (since_previous <= 0), np.nan, since_previous)).groupby(doses["origin"]).last()
@@ -185,14 +184,19 @@ def from_events(events: Events) -> FeatureTable:
         "Last dose": last["amount"],
         "Time after dose": events.time_after_dose,
     }
-    for name in events.covariates:
+    for name in covariates:
         values, labels = events.at_samples(name), events.column(name).labels
         columns[name] = values if labels is None else np.array(labels, object)[np.nan_to_num(values).astype(int)]
+    return pd.DataFrame(columns)
+
+
+def from_events(events: Events) -> FeatureTable:
+    """An event table's positive levels as a feature table."""
+    features, samples = sample_features(events, events.covariates), events.samples
     table = FeatureTable(
-        pd.DataFrame(columns), events.levels, events.samples["patient"], events.samples["time"],
-        "Level", events.units.get("DV"), events.source, {},
-    )  # fmt: skip
-    return table.take((events.levels > 0) & last["is_dose"])
+        features, events.levels, samples["patient"], samples["time"], "Level", events.units.get("DV"), events.source, {}
+    )
+    return table.take((events.levels > 0) & events.last_doses["is_dose"])
 
 
 def _arrival(cells: Cells, name: str) -> Floats:

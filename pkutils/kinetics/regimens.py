@@ -70,3 +70,12 @@ def continued(events: Events, plan: Plan | None, times: Floats) -> Events:
     longer = events.take(np.minimum(np.arange(len(records)), count - 1), records)
     occasions = np.append(events.occasions, np.full(len(added), events.occasions.max() + 1)).astype(float)
     return replace(longer, columns={**longer.columns, "occ": Covariate("OCC", occasions)})
+
+
+def with_sample_at(events: Events, time: float) -> Events:
+    """One patient's record and levels, with one more sample at a later time and no further dose."""
+    records = np.append(events.records, np.zeros(1, RECORD))
+    added = records[-1]
+    added["time"], added["is_sample"], added["level"] = time, True, np.nan
+    added["patient"], added["line"] = events.patients[0], records["line"].max() + 1
+    return events.take(np.minimum(np.arange(len(records)), len(records) - 2), records)

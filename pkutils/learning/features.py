@@ -1,5 +1,7 @@
 """What a correction may know about a sample, on scales learned from training patients."""
 
+from typing import Any, Self
+
 import numpy as np
 
 from pkutils.arrays import Floats, Mask
@@ -19,10 +21,10 @@ class Features:
 
     def __init__(self, training: Events, log_prediction: Floats, used: Mask, covariates: tuple[str, ...]) -> None:
         named = {key(name): name for name in covariates}.values()
-        self._typical: dict[str, Value] = {n: value for n in named if (value := training.typical(n)) is not None}
-        self._labels = {name: self._other_labels(training, name, used) for name in self._typical}
+        self.typical: dict[str, Value] = {n: value for n in named if (value := training.typical(n)) is not None}
+        self.labels = {name: self._other_labels(training, name, used) for name in self.typical}
         self.names = ["log prediction", "time", "time after dose", "last dose"]
-        for name, labels in self._labels.items():
+        for name, labels in self.labels.items():
             self.names += [name] if labels is None else [f"{name} = {label}" for label in labels]
         raw = self._raw(training, log_prediction)[used]
         self.mean, spread = raw.mean(axis=0), raw.std(axis=0)
@@ -32,6 +34,16 @@ class Features:
     def __call__(self, events: Events, log_prediction: Floats) -> Floats:
         return (self._raw(events, log_prediction) - self.mean) / self.spread
 
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"mean": self.mean.tolist(), "spread": self.spread.tolist()}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        features = cls.__new__(cls)
+        features.typical, features.labels, features.names = saved["typical"], saved["labels"], saved["names"]
+        features.mean, features.spread = np.array(saved["mean"], float), np.array(saved["spread"], float)
+        return features
+
     def _other_labels(self, training: Events, name: str, used: Mask) -> list[str] | None:
         labels = training.column(name).labels
         if labels is None:
@@ -39,7 +51,7 @@ class Features:
         seen = training.at_samples(name)[used]
         counts = np.bincount(seen[~np.isnan(seen)].astype(int), minlength=len(labels))
         common = [labels[code] for code in np.argsort(-counts, kind="stable")[:_MOST_LABELS] if counts[code]]
-        return [label for label in common if label != self._typical[name]]
+        return [label for label in common if label != self.typical[name]]
 
     def _raw(self, events: Events, log_prediction: Floats) -> Floats:
         columns = [
@@ -48,10 +60,10 @@ class Features:
             events.time_after_dose,
             events.last_doses["amount"],
         ]
-        for name, labels in self._labels.items():
+        for name, labels in self.labels.items():
             values = events.at_samples(name)
             if labels is None:
-                columns.append(np.where(np.isnan(values), self._typical[name], values))
+                columns.append(np.where(np.isnan(values), self.typical[name], values))
             else:
                 columns += [values == events.column(name).code(label) for label in labels]
         return np.column_stack(columns)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ class Forest:
     column: Columns
 
     def predict(self, features: Floats) -> Floats:
+        if self.width > features.shape[1]:
+            raise InputError(
+                f"These trees need {self.width} features, not {features.shape[1]}. The file may be damaged."
+            )
         total = np.zeros(len(features) + 7)
         for first in range(0, len(features), _BLOCK):
             block = features[first : first + _BLOCK]
@@ -41,7 +46,11 @@ class Forest:
             )
         return total[: len(features)]
 
-    def check(self, width: int) -> None:
+    @cached_property
+    def width(self) -> int:
+        return int(self.column.max(initial=0))
+
+    def check(self) -> None:
         """Compiled code does not check its indices, so a forest from a file is checked first."""
         sizes, count = np.diff(self.starts), len(self.number)
         sound = len(self.left) == len(self.column) == count and len(self.starts) > 0
@@ -51,7 +60,7 @@ class Forest:
             left, inner = self.left.astype(np.int64), self.column > 0
             sound = bool(np.where(inner, (left > own) & (left + 1 < size) & (left % 2 == 1), left == own).all())
             children = (left + np.repeat(self.starts[:-1], sizes))[inner]
-            sound = sound and np.bincount(children).max(initial=0) <= 1 and self.column.max(initial=0) <= width
+            sound = sound and np.bincount(children).max(initial=0) <= 1
         if not sound or not np.isfinite(self.number).all():
             raise InputError("The file's trees are damaged. Save the model again.")
 

@@ -63,10 +63,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def fit(self, frame: pd.DataFrame, levels: Any = None) -> Self:
         self.features_ = usable_features(frame) if self.features is None else list(self.features)
-        return self.fit_encoded(self.encode(frame))
+        return self.fit_encoded(self.features_, self.encode(frame))
 
-    def fit_encoded(self, encoded: Floats) -> Self:
-        self.encoded_ = encoded
+    def fit_encoded(self, features: list[Feature], encoded: Floats) -> Self:
+        self.features_, self.encoded_ = features, encoded
         self.low_ = np.nan_to_num(np.fmin.reduce(encoded, axis=0))
         span = np.fmax.reduce(encoded, axis=0) - self.low_
         self.span_ = np.where(span > 0, span, 1.0)

@@ -1,11 +1,8 @@
 """A fitted stack with its preprocessing and interval: it predicts new rows, and saves without pickle."""
 
-import json
-import zipfile
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +11,9 @@ from numpy.typing import ArrayLike
 from pkutils.arrays import Floats
 from pkutils.data.feature_table import TableSource, read_rows
 from pkutils.errors import InputError
-from pkutils.learning.forest import Forest
-from pkutils.learning.portable import KINDS, arrays_of
+from pkutils.learning.archive import Destination, read_archive, write_archive
 from pkutils.learning.preprocessing import Feature, Preprocessor
 from pkutils.learning.stack import WeightedSum
-
-FORMAT = 1
-_MAX_UNPACKED_MB = 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,29 +59,11 @@ class StackModel:
         band = np.exp([0, -self.half_width, self.half_width])
         return pd.DataFrame(np.outer(predicted, band), frame.index, ["PRED", "LOWER", "UPPER"])
 
-    def save(self, file: str | PathLike[str] | IO[bytes]) -> None:
-        """Write a zip of plain arrays. It holds the training rows' features, so treat it as patient data."""
-        if foreign := [type(part).__name__ for part in self.stack.parts if type(part) not in KINDS.values()]:
-            raise InputError(f"A stack with a {foreign[0]} cannot be saved without pickle. Use the ten candidates.")
-        about = {name: getattr(self, name) for name in _DESCRIBED} | {
-            "format": FORMAT,
-            "features": self.features,
-            "intercept": self.stack.intercept,
-            "weights": list(self.stack.weights),
-            "kinds": [type(part).__name__ for part in self.stack.parts],
-        }
-        arrays: dict[str, Any] = {
-            "about": np.frombuffer(json.dumps(about).encode(), np.uint8),
-            "rows": self.preprocessor.encoded_,
-        }
-        for position, part in enumerate(self.stack.parts):
-            arrays |= {f"{position}.{name}": array for name, array in arrays_of(part).items()}
-        with zipfile.ZipFile(file, "w") as archive:  # np.savez would stamp the time, and add a suffix to the name
-            for name, array in arrays.items():
-                entry = zipfile.ZipInfo(f"{name}.npy")
-                entry.compress_type = zipfile.ZIP_DEFLATED
-                with archive.open(entry, "w", force_zip64=True) as member:
-                    np.save(member, array, allow_pickle=False)
+    def save(self, file: Destination) -> None:
+        """The file holds the training rows' features, so treat it as patient data."""
+        about = {name: getattr(self, name) for name in _DESCRIBED}
+        about |= {"features": self.features, "intercept": self.stack.intercept, "weights": list(self.stack.weights)}
+        write_archive(file, "stack", about, self.stack.parts, rows=self.preprocessor.encoded_)
 
 
 _DESCRIBED = ("half_width", "coverage", "target", "dose", "simulated", "learner_weights")
@@ -96,30 +71,12 @@ _DESCRIBED = ("half_width", "coverage", "target", "dose", "simulated", "learner_
 
 def read_stack(path: str | PathLike[str]) -> StackModel:
     """Open a saved stack. The file holds only numbers and text, so opening it runs no code."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _MAX_UNPACKED_MB * 1e6:
-                raise InputError(f"{Path(path).name} unpacks to more than the limit of {_MAX_UNPACKED_MB} MB.")
-        with np.load(path, allow_pickle=False) as saved:
-            return _from_arrays(dict(saved))
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, IndexError, MemoryError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a saved stack, or is damaged ({error}).") from None
 
+    def build(about: dict[str, Any], parts: list[Any], arrays: dict[str, Any]) -> StackModel:
+        features = [Feature(column, tuple(labels)) for column, labels in about["features"]]
+        stack = WeightedSum(about["intercept"], parts, about["weights"])
+        stack.predict(np.zeros((1, len(features))))
+        preprocessor = Preprocessor(features).fit_encoded(features, arrays["rows"])
+        return StackModel(preprocessor, stack, **{name: about[name] for name in _DESCRIBED})
 
-def _from_arrays(saved: dict[str, Any]) -> StackModel:
-    about = json.loads(saved["about"].tobytes())
-    if about["format"] != FORMAT:
-        raise InputError(f"This release reads stacks of format {FORMAT}, not {about['format']}. Upgrade pkbook.")
-    preprocessor = Preprocessor([Feature(column, tuple(labels)) for column, labels in about["features"]])
-    preprocessor.features_ = list(preprocessor.features or ())
-    width, parts = len(preprocessor.features_), []
-    for position, kind in enumerate(about["kinds"]):
-        own = {name.partition(".")[2]: array for name, array in saved.items() if name.startswith(f"{position}.")}
-        parts.append(KINDS[kind](**own))
-        if isinstance(parts[-1], Forest):
-            parts[-1].check(width)
-    stack = WeightedSum(about["intercept"], parts, about["weights"])
-    stack.predict(np.zeros((1, width)))
-    return StackModel(preprocessor.fit_encoded(saved["rows"]), stack, **{name: about[name] for name in _DESCRIBED})
+    return read_archive(path, "stack", build)

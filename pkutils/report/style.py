@@ -22,10 +22,11 @@ _METHODS = {
     "stack": ("Stack", "#E69F00"),
     "ratio": ("Rule of three", "#8C6D31"),
     "map": ("Bayesian forecast", "#56B4E9"),
+    "hybrid-map": ("Hybrid forecast", "#CC79A7"),
     "Population": ("Population", "#4d4d4d"),
     "Individual": ("Individual", "#56B4E9"),
 }
-OTHER = "#CC79A7"
+OTHER = "#882255"
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,

@@ -18,7 +18,7 @@ def metrics(means: pd.DataFrame) -> pd.DataFrame:
     """Mean (SD) of each metric, by method. Without SD columns, or with one repeat, the mean alone."""
     in_units = places_for(means["MAE"].median())
     table = pd.DataFrame({"Model": [label(method) for method in means.index]})
-    for name in [column for column in means.columns if not column.endswith(" SD")]:
+    for name in [column for column in means.columns if column in (*METRICS, "Log bias")]:
         places = in_units if name in METRICS[:3] else 3
         spreads = means.get(f"{name} SD", means[name] * float("nan"))
         table[name] = [

@@ -89,3 +89,16 @@ def spreadsheet_csv(table: pd.DataFrame) -> str:
     texts = {name: column.map(harmless) for name, column in table.items() if column.dtype.kind == "O"}
     safe = table.assign(**{str(name): column for name, column in texts.items()}).rename(columns=harmless)
     return safe.to_csv(index=False, float_format="%.10g", lineterminator="\n")
+
+
+def signed(share: float) -> str:
+    return ("+" if round(100 * share) > 0 else "") + percent(share) if math.isfinite(share) else "?"
+
+
+def ratio_with_interval(ratio: Iterable[float]) -> str:
+    """
+    >>> ratio_with_interval([0.9, 0.8, 1.02])
+    '−10% (−20% to +2%)'
+    """
+    value, low, high = (signed(each - 1) for each in ratio)
+    return f"{value} ({low} to {high})"

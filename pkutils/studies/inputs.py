@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pkutils.comparison.loop import check_enough_patients
+from pkutils.comparison.splitting import check_enough_patients
 from pkutils.comparison.stacking.cohorts import split
 from pkutils.data import DATASETS, Events, read_events
 from pkutils.data.builtin import cohort_path

@@ -1,7 +1,7 @@
 """Patient-wise splits, metrics, paired tests and conformal intervals."""
 
 from pkutils.validation.conformal import conformal_quantile
-from pkutils.validation.metrics import patient_means, score
+from pkutils.validation.metrics import patient_means, relative_score, score
 from pkutils.validation.paired import Paired, paired_test
 from pkutils.validation.splits import child_seed, patient_folds
 
@@ -12,5 +12,6 @@ __all__ = [
     "paired_test",
     "patient_folds",
     "patient_means",
+    "relative_score",
     "score",
 ]

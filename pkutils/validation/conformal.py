@@ -25,30 +25,35 @@ def conformal_quantile(errors: Floats, patients: Integers, coverage: float) -> f
 
 @dataclass(frozen=True)
 class Band:
-    """Half-widths on the log scale, for samples with no, one, two or more earlier ones.
+    """Half-widths of log(level + shift), for samples with no, one, two or more earlier ones.
 
-    A method that does not forecast has one width for first samples and one for the rest.
+    A method that does not forecast has one width for first samples and one for the rest. The shift is
+    half the 10th percentile of the levels. Without it, a prediction near 0 would make every interval vast.
     """
 
     half_widths: tuple[float, ...]
+    shift: float
     forecasts: bool
 
     @classmethod
     def calibrated(cls, events: Events, out_of_fold: Floats, used: Mask, coverage: float, forecasts: bool) -> Self:
         levels, patients, group = events.levels[used], events.samples["patient"][used], _group(events, forecasts)[used]
-        errors = np.abs(np.log(np.maximum(out_of_fold[used], 1e-6 * np.median(levels)) / levels))
+        shift, enough = float(np.quantile(levels, 0.1)) / 2, min(_FEWEST_PATIENTS, len(np.unique(patients)))
+        errors = np.abs(np.log((np.maximum(out_of_fold[used], 0) + shift) / (levels + shift)))
         widths = []
         for number in range(4):
-            pools = [group == number, *(group >= fewer for fewer in range(number, 0, -1)), group >= 0]
-            rows = next((rows for rows in pools if len(np.unique(patients[rows])) >= _FEWEST_PATIENTS), pools[-1])
+            pools = [group == number, *(group >= fewer for fewer in range(number, -1, -1))]
+            rows = next(rows for rows in pools if len(np.unique(patients[rows])) >= enough)
             widths.append(conformal_quantile(errors[rows], patients[rows], coverage))
-        return cls(tuple(widths), forecasts)
+        return cls(tuple(widths), shift, forecasts)
 
     def around(self, predicted: Floats, events: Events) -> Floats:
         """The predictions, their lower limits and their upper limits."""
-        factor = np.exp(self.half_widths)[_group(events, self.forecasts)]
-        upper = np.multiply(predicted, factor, out=np.full(len(factor), np.inf), where=np.isfinite(factor))
-        return np.array([predicted, predicted / factor, upper])
+        factor, shifted = (
+            np.exp(self.half_widths)[_group(events, self.forecasts)],
+            np.maximum(predicted, 0) + self.shift,
+        )
+        return np.array([predicted, np.maximum(shifted / factor - self.shift, 0), shifted * factor - self.shift])
 
 
 def _group(events: Events, forecasts: bool) -> Integers:

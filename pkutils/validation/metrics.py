@@ -40,6 +40,14 @@ def stacking_score(levels: Floats, predictions: Floats) -> dict[str, float]:
         "MAE": float(np.abs(error).mean()),
         "R²": float(1 - np.mean(error**2) / levels.var()) if np.ptp(levels) else np.nan,
         "MSE": float(np.mean(error**2)),
-        "MRE": float(np.abs(error / levels).mean()),
-        "IR": float(np.mean(np.abs(error / levels) <= 0.3)),
+    } | {name: value for name, value in relative_score(levels, predictions).items() if name != "Bias"}
+
+
+def relative_score(levels: Floats, predictions: Floats) -> dict[str, float]:
+    """Of positive levels: the median relative error (bias), its mean size (MRE), and the share within ±30% (IR)."""
+    relative = predictions / levels - 1 if len(levels) else np.array([np.nan])
+    return {
+        "Bias": float(np.median(relative)),
+        "MRE": float(np.abs(relative).mean()),
+        "IR": float(np.mean(np.abs(relative) <= 0.3)),
     }

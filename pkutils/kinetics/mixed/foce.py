@@ -120,9 +120,22 @@ def _descend(problem: Problem, best: Point, tolerance: float) -> tuple[Point, bo
         for _ in range(_ROUNDS):
             before = best
             best, flat = _round(problem, best, tolerance, progress)
-            if flat or before.value - best.value < tolerance:
-                return best, bool(flat or _gain_in_sight(problem, best) < 1.0)
+            stalled = before.value - best.value < tolerance
+            if flat or (stalled and _gain_in_sight(problem, best) < max(tolerance, 0.05)):
+                return best, True
+            if stalled:  # at a kink, such as a lag time passing a sample, where the gradient misleads
+                before, best = best, _best_neighbour(problem, best)
+                if before.value - best.value < max(tolerance, 0.01):
+                    return best, True
     return best, False
+
+
+def _best_neighbour(problem: Problem, point: Point) -> Point:
+    for step in np.diag(0.5 / np.sqrt(problem.curvature(point))):
+        for length in (1, -1, 3, -3):
+            tried = problem.at(np.clip(point.x + length * step, problem.lower, problem.upper), point)
+            point = tried if tried.value < point.value else point
+    return point
 
 
 def _gain_in_sight(problem: Problem, point: Point) -> float:

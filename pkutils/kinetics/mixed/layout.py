@@ -148,6 +148,14 @@ class Layout:
             (model.error.log or model.error.additive) ** 2, model.error.proportional**2,
         )  # fmt: skip
 
+    def prior_covariance(self) -> Floats:
+        """Of all the random effects that a patient can have, between patients and then by occasion."""
+        model = self.predictor.model
+        between, within = len(model.random), [model.parameters[name].iov ** 2 for name in model.by_occasion]
+        covariance = np.diag(np.append(np.zeros(between), np.resize(within, self.width - between)))
+        covariance[:between, :between] = model.covariance
+        return covariance
+
     def in_file_order(self, by_time: Floats) -> Floats:
         return by_time[np.argsort(self.order)]
 

@@ -86,13 +86,12 @@ class MixedFit(Fit):
     def diagnostics(self) -> pd.DataFrame:
         """ID TIME DV PRED IPRED IWRES CWRES. The residuals are empty for censored and unused levels."""
         layout, parts, population = self.problem.layout, self.point.parts, self.point.population
-        events, k = layout.predictor.events, len(self.model.random)
+        events = layout.predictor.events
         observed = np.where(layout.cohort.samples[:, 1] == 0, layout.cohort.samples[:, 0], np.nan)
         own, slopes = parts.fitted[:, 0], parts.fitted[:, 1:]
         typical = Predictor(self.model, events)()
         variance = population.additive + population.proportional * own**2
-        omega = np.diag(np.append(np.zeros(k), np.resize(1 / population.within_precision, layout.width - k)))
-        omega[:k, :k] = self.model.covariance
+        omega = layout.prior_covariance()
         conditional = np.full(len(own), np.nan)
         for eta, start, end in zip(parts.etas, layout.cohort.spans[:-1, 2], layout.cohort.spans[1:, 2], strict=True):
             rows = start + np.flatnonzero(~np.isnan(observed[start:end]))

@@ -6,13 +6,16 @@ from pkutils.arrays import Floats, Integers
 from pkutils.compiling import compiled
 from pkutils.kinetics.mixed import individual as one
 from pkutils.kinetics.mixed.algebra import invert
+from pkutils.kinetics.mixed.filtering import Filter, refiltered
 from pkutils.kinetics.mixed.layout import Cohort, Population, Work
 
-FORECAST, SPREAD, LAST_FIT = range(3)  # columns of the result
+FORECAST, SPREAD, LAST_FIT, VARIANTS = range(4)  # columns of the result; each variant has one
 
 
 @compiled
-def forecast_each(c: Cohort, p: Population, w: Work, known: Integers, starts: Floats, eta: Floats, out: Floats) -> None:
+def forecast_each(
+    c: Cohort, p: Population, w: Work, known: Integers, starts: Floats, eta: Floats, f: Filter, out: Floats
+) -> None:
     """Forecast each sample from the patient's first `known` samples. Nothing after it is even solved.
 
     The result also has the forecast's SD relative to itself, and the fit to the last known sample.
@@ -41,6 +44,8 @@ def forecast_each(c: Cohort, p: Population, w: Work, known: Integers, starts: Fl
                     variance += w.slopes[a, s] * inverse[a, b] * w.slopes[b, s]
             out[first + s, FORECAST] = max(value, 0.0)
             out[first + s, SPREAD] = sqrt(max(variance, 0.0)) / value if value > 0 else 0.0
+            for variant in range(len(f.variants)):
+                out[first + s, VARIANTS + variant] = refiltered(c, p, w, f, variant, eta, known[first + s], s)
             out[first + s, LAST_FIT] = w.values[one.HERE, max(known[first + s] - 1, 0)]
 
 

@@ -1,0 +1,98 @@
+"""Fitting hybrid-map: every choice is made on the training patients' out-of-fold forecasts."""
+
+from dataclasses import fields
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+
+from pkutils.arrays import Floats, Mask
+from pkutils.comparison.training import Training
+from pkutils.data import Events, read_events
+from pkutils.data.reader import EventSource
+from pkutils.kinetics.model import ModelSource, read_model
+from pkutils.kinetics.prediction import conform
+from pkutils.learning.features import Features
+from pkutils.learning.forecast_features import Evidence, gather, usual_gap
+from pkutils.learning.forecaster import HybridForecaster, Score, Strength, describe
+from pkutils.validation import patient_means
+from pkutils.validation.conformal import Band
+
+CANDIDATES = [
+    Strength(0.0),
+    *(Strength(a, *parts) for a, parts in product((0.35, 0.7), ((0.5, 0.5), (1, 0.5), (1, 1)))),
+]
+_FEWEST_LEVELS = 20
+
+
+class HybridMap:
+    """The Bayesian forecast with a bounded correction from earlier errors, their age, and covariates."""
+
+    name = "hybrid-map"
+    forecasts = True
+
+    def __init__(self, coverage: float = 0.9) -> None:
+        self.coverage = coverage
+
+    def fit(self, training: Training) -> Self:
+        events, gap = training.events, usual_gap(training.events)
+        gathered = {split: gather(split.training.population.model, split.held_out, gap) for split in training.inner}
+
+        def joined(name: str) -> Any:
+            return training.out_of_fold(lambda split: getattr(gathered[split], name))
+
+        evidence = Evidence(*(joined(field.name) for field in fields(Evidence)))
+        usable = training.loggable & (evidence.forecast > 0)
+        scales = Features(
+            events, np.log(evidence.forecast + 1e-12), usable, events.covariates + training.model.covariates
+        )
+        features, delta, corrections = describe(scales, events, evidence), np.zeros(len(usable)), {}
+        for later in (False, True):
+            rows = usable & ((evidence.earlier > 0) == later)
+            if min((rows & ~split.samples).sum() for split in training.inner) < _FEWEST_LEVELS:
+                continue
+            strength, delta[rows] = _choose(training, evidence, features, rows, cautious=not later)
+            if strength.alpha:
+                corrections[later] = (
+                    Score.fitted(evidence[rows], features[rows], events.levels[rows], training.seed),
+                    strength,
+                )
+        self.out_of_fold = evidence.forecast * np.exp(delta)
+        band = Band.calibrated(events, self.out_of_fold, training.loggable, self.coverage, forecasts=True)
+        self.forecaster = HybridForecaster(training.population.model, gap, scales, corrections, band, self.coverage)
+        self.choices = {
+            "alpha": corrections[True][1].alpha if True in corrections else 0.0,
+            "first levels corrected": False in corrections,
+        }
+        return self
+
+    def predict(self, events: Events) -> Floats:
+        forecast, delta = self.forecaster.corrected(events)
+        return forecast * np.exp(delta)
+
+
+def _choose(
+    training: Training, evidence: Evidence, features: Floats, rows: Mask, cautious: bool
+) -> tuple[Strength, Floats]:
+    """The candidate with the lowest inner MAE, and its out-of-fold δ.
+
+    First levels offer no earlier error to go on, so there a correction must win by a standard error.
+    """
+    levels, parts = training.events.levels, np.zeros((2, len(rows)))
+    for split in training.inner:
+        known, new = rows & ~split.samples, rows & split.samples
+        score = Score.fitted(evidence[known], features[known], levels[known], training.seed)
+        parts[:, new] = score.parts(evidence[new], features[new])
+    deltas = np.array([candidate.delta(*parts[:, rows]) for candidate in CANDIDATES])
+    errors = np.abs(evidence.forecast[rows] * np.exp(deltas) - levels[rows])
+    best = int(errors.mean(axis=1).argmin())
+    gains = patient_means(errors[0] - errors[best], training.events.samples["patient"][rows])
+    if cautious and gains.mean() < gains.std() / np.sqrt(len(gains)):
+        best = 0
+    return CANDIDATES[best], deltas[best]
+
+
+def fit_forecaster(model: ModelSource, events: EventSource, seed: int = 0, coverage: float = 0.9) -> HybridForecaster:
+    """Fit hybrid-map to these patients, for `forecast` and `recommend`. `save` and `read_forecaster` keep it."""
+    model = read_model(model)
+    return HybridMap(coverage).fit(Training(model, conform(read_events(events), model), seed)).forecaster

@@ -1,0 +1,57 @@
+"""The stacking paper's approach on dosing records: learners, and no fitted PK model."""
+
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from pkutils.arrays import Floats
+from pkutils.comparison.training import Training
+from pkutils.data import Events
+from pkutils.data.feature_table import sample_features
+from pkutils.kinetics import Model
+from pkutils.kinetics.prediction import Predictor
+from pkutils.learning.learners import LIGHT, make_learner
+from pkutils.learning.preprocessing import Preprocessor
+from pkutils.learning.stack import Stack
+
+
+class Stacked:
+    """A light stack on the covariates, the last dose, and the sum of all doses faded at three fixed rates.
+
+    It predicts no level outside the range that it was trained on.
+    """
+
+    name = "stack"
+
+    def fit(self, training: Training) -> Self:
+        events, used = training.events, training.loggable
+        self._covariates = tuple(dict.fromkeys(events.covariates + training.model.covariates))
+        usual = float(np.median(events.time_after_dose[used])) or 1.0
+        self._faders = [_fader(training.model, usual * multiple) for multiple in (0.5, 3, 20)]
+        frame, labels = self._features(events)[used], np.log(events.levels[used])
+        self.preprocessor, self._range = Preprocessor().fit(frame), (labels.min(), labels.max())
+        patients = events.samples["patient"][used]
+        learners = {name: make_learner(name, settings, training.seed) for name, settings in LIGHT.items()}
+        stack = Stack(learners, min(5, len(np.unique(patients))), training.seed, workers=1)
+        stack.fit(self.preprocessor.transform(frame), labels, patients)
+        self.stack, self.out_of_fold = stack.sum_, np.zeros(len(used))
+        self.out_of_fold[used] = np.exp(np.clip(stack.meta_.predict(stack.out_of_fold_), *self._range))
+        return self
+
+    def predict(self, events: Events) -> Floats:
+        return np.exp(np.clip(self.stack.predict(self.preprocessor.transform(self._features(events))), *self._range))
+
+    def _features(self, events: Events) -> pd.DataFrame:
+        frame = sample_features(events, self._covariates).drop(columns="Dose rate")
+        floor = 1e-3 * events.last_doses["amount"] + 1e-12
+        return frame.assign(
+            **{f"Recent doses {n}": np.log(Predictor(f, events)() + floor) for n, f in enumerate(self._faders)}
+        )
+
+
+def _fader(model: Model, time: float) -> Model:
+    """A one-compartment model of volume 1 is just a sum of doses that fade."""
+    parameters = {"CL": 1 / time, "V": 1} | ({"KA": 1e3 / time} if model.route == "oral" else {})
+    duration = {"DUR": model.parameters["DUR"]} if "DUR" in model.parameters else {}
+    return model.replace(compartments=1, scale=1, parameters=parameters | duration, effects=[], correlations=[])

@@ -1,0 +1,139 @@
+"""hybrid-map: a Bayesian forecast times e^δ, with δ = α·tanh(z/α) learned from the forecasts' own errors."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+
+from pkutils.arrays import Floats
+from pkutils.data import Events
+from pkutils.errors import InputError
+from pkutils.kinetics import Model, read_model
+from pkutils.kinetics.prediction import conform
+from pkutils.kinetics.regimens import with_sample_at
+from pkutils.learning.archive import Destination, read_archive, write_archive
+from pkutils.learning.features import Features
+from pkutils.learning.forecast_features import ALL_ROUND, Evidence, gather, log_ratio
+from pkutils.learning.forest import Forest, flatten, join
+from pkutils.learning.learners import make_learner
+from pkutils.learning.portable import Linear
+from pkutils.validation.conformal import Band
+
+_PENALTY, _LEANING = 10.0, 0.7
+_TREES = {"n_estimators": 60, "min_samples_leaf": 8, "max_features": 0.5}
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """z: a weighted average of the other forecasts, and trees on what that leaves."""
+
+    linear: Linear
+    trees: Forest
+
+    @classmethod
+    def fitted(cls, evidence: Evidence, features: Floats, levels: Floats, seed: int) -> Self:
+        """Both parts aim at absolute error, by reweighted least squares, and count high levels for more."""
+        errors = log_ratio(levels, evidence.forecast)
+        weights = np.minimum(np.sqrt(evidence.forecast / evidence.forecast.mean()), 5)
+        design = np.column_stack([evidence.shifts, np.full(len(errors), 0.1)])  # a small column: a strong penalty
+        leaning = slopes = _LEANING * np.eye(design.shape[1])[ALL_ROUND]
+        for _ in range(8):
+            weighted = design.T * (weights / np.maximum(np.abs(errors - design @ slopes), 0.05))
+            slopes = leaning + np.linalg.solve(
+                weighted @ design + _PENALTY * np.eye(len(leaning)), weighted @ (errors - design @ leaning)
+            )
+        linear = Linear(slopes[:-1], np.array(0.1 * slopes[-1]))
+        left = errors - linear.predict(evidence.shifts)
+        robust = weights / np.hypot(left, np.median(np.abs(left)) + 1e-9)
+        trees = make_learner("ETR", _TREES, seed).fit(_tree_inputs(linear, evidence, features), left, robust)
+        return cls(linear, flatten(trees) or join([], []))
+
+    def parts(self, evidence: Evidence, features: Floats) -> tuple[Floats, Floats]:
+        return self.linear.predict(evidence.shifts), self.trees.predict(_tree_inputs(self.linear, evidence, features))
+
+
+def _tree_inputs(linear: Linear, evidence: Evidence, features: Floats) -> Floats:
+    return np.column_stack([linear.predict(evidence.shifts), evidence.shifts, evidence.context, features])
+
+
+@dataclass(frozen=True)
+class Strength:
+    """How much of a score to use. α = 0 is no correction."""
+
+    alpha: float
+    linear: float = 1.0
+    trees: float = 1.0
+
+    def delta(self, linear: Floats, trees: Floats) -> Floats:
+        return (
+            self.alpha * np.tanh((self.linear * linear + self.trees * trees) / self.alpha) if self.alpha else 0 * linear
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HybridForecaster:
+    """For `pk.forecast` and `pk.recommend`. First levels and later ones each have their own correction, or none."""
+
+    model: Model
+    gap: float
+    features: Features
+    corrections: dict[bool, tuple[Score, Strength]]  # by whether there is an earlier level
+    band: Band
+    coverage: float
+
+    def __repr__(self) -> str:
+        return f"<HybridForecaster within e^±{self.alpha:g} of the Bayesian forecast>"
+
+    @property
+    def alpha(self) -> float:
+        return max((strength.alpha for _, strength in self.corrections.values()), default=0.0)
+
+    def corrected(self, events: Events) -> tuple[Floats, Floats]:
+        """The Bayesian forecast and δ, for a table in the model's units."""
+        evidence = gather(self.model, events, self.gap)
+        features, delta = describe(self.features, events, evidence), np.zeros(len(evidence.forecast))
+        for later, (score, strength) in self.corrections.items():
+            rows = (evidence.earlier > 0) == later
+            delta[rows] = strength.delta(*score.parts(evidence[rows], features[rows]))
+        return evidence.forecast, delta
+
+    def forecast(self, events: Events, coverage: float) -> Floats:
+        if coverage != self.coverage:
+            raise InputError(
+                f"This forecaster's intervals were calibrated for a coverage of {self.coverage:g}. Ask for "
+                "that, or fit it again."
+            )
+        forecast, delta = self.corrected(events)
+        return self.band.around(forecast * np.exp(delta), events)
+
+    def adjustment(self, events: Events, time: float) -> float:
+        return float(np.exp(self.corrected(with_sample_at(conform(events, self.model), time))[1][-1]))
+
+    def save(self, file: Destination) -> None:
+        about = {"model": self.model.to_dict(), "gap": self.gap, "features": self.features.to_dict()}
+        about |= {"half_widths": self.band.half_widths, "shift": self.band.shift, "coverage": self.coverage}
+        about["corrections"] = [[later, vars(strength)] for later, (_, strength) in self.corrections.items()]
+        parts = [part for score, _ in self.corrections.values() for part in (score.linear, score.trees)]
+        write_archive(file, "forecaster", about, parts)
+
+
+def describe(features: Features, events: Events, evidence: Evidence) -> Floats:
+    return features(events, np.log(evidence.forecast + 1e-12))
+
+
+def read_forecaster(path: str | PathLike[str]) -> HybridForecaster:
+    """Open a saved hybrid-map forecaster. The file holds only numbers and text, so opening it runs no code."""
+
+    def build(about: dict[str, Any], parts: list[Any], _: Any) -> HybridForecaster:
+        corrections = {
+            later: (Score(*parts[2 * position : 2 * position + 2]), Strength(**strength))
+            for position, (later, strength) in enumerate(about["corrections"])
+        }
+        band = Band(tuple(about["half_widths"]), about["shift"], forecasts=True)
+        features = Features.from_dict(about["features"])
+        return HybridForecaster(
+            read_model(about["model"]), about["gap"], features, corrections, band, about["coverage"]
+        )
+
+    return read_archive(path, "forecaster", build)
