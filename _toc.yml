@@ -16,6 +16,11 @@ parts:
     chapters:
       - file: notebooks/forecasting
       - file: notebooks/dosing
+      - file: notebooks/benchmark
+  - caption: Your own data
+    chapters:
+      - file: book/first_report
+      - file: notebooks/compare
   - caption: Manual
     chapters:
       - file: book/running

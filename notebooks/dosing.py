@@ -6,9 +6,7 @@
 
 # %% tags=["parameters"]
 data = "phenobarbital"  # a file of dosing records, or a built-in dataset's name
-model = (
-    "phenobarbital"  # a fitted or published model file, used as it is; a built-in name is first fitted to its dataset
-)
+model = "phenobarbital"  # a fitted or published model file or a saved forecaster, used as it is; a built-in name is first fitted to its dataset
 patient = None  # the patient's ID; needed if your file has several
 reading = {}  # reading options for a file, such as {missing: [9999]}
 metric = "trough"  # what the target is for: trough, peak or auc (over 24 h)

@@ -50,7 +50,10 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("data", metavar="DATA", help="a file, or a built-in dataset's name")
     check.set_defaults(command=_check)
 
-    for command, which in ((run, "see 'pkutils list STUDY'"), (check, "model, covariates or reading")):
+    for command, which in (
+        (run, "see 'pkutils list STUDY'"),
+        (check, "model, covariates or reading; for a feature table, target and patient"),
+    ):
         command.add_argument(
             "-p",
             nargs=2,
@@ -94,18 +97,20 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _check(options: argparse.Namespace) -> None:
-    from pkutils.report.check import understood
+    from pkutils.data.feature_table import read_features
+    from pkutils.report.check import understood, understood_table
     from pkutils.studies.inputs import load, read_data
     from pkutils.studies.parameters import RULES, check_parameters, from_command_line
 
-    defaults = {"model": None, "covariates": None, "reading": None}
+    defaults = dict.fromkeys(("model", "covariates", "reading", "target", "patient", "exclude", "time"))
     # The same parameter file serves `run`, so its other parameters are passed over.
-    from_file = {
-        name: value for name, value in from_command_line([], options.f).items() if name in defaults or name not in RULES
-    }
-    values = check_parameters("check", defaults, from_file | from_command_line(options.p, None))
-    if values["model"] is None:
-        print(understood(read_data(options.data, values["covariates"], values["reading"])))
-    else:
-        model, events = load(options.data, values["model"], values["covariates"], values["reading"])
+    from_file = {n: value for n, value in from_command_line([], options.f).items() if n in defaults or n not in RULES}
+    given = check_parameters("check", defaults, from_file | from_command_line(options.p, None))
+    if given["target"]:
+        columns = given["target"], given["patient"], given["exclude"] or (), given["time"]
+        print(understood_table(read_features(options.data, *columns, **given["reading"] or {})))
+    elif given["model"]:
+        model, events = load(options.data, given["model"], given["covariates"], given["reading"])
         print(understood(events, model))
+    else:
+        print(understood(read_data(options.data, given["covariates"], given["reading"])))

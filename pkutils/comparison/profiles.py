@@ -25,10 +25,13 @@ class Profile:
     levels: Floats
     times: Floats
     curves: dict[str, Floats]
+    points: dict[str, Floats]  # predictions at the samples alone
 
 
-def profile(events: Events, patient: int, curves: Mapping[str, Curve]) -> Profile:
-    """The patient's most sampled run of doses, with each curve drawn through it."""
+def profile(
+    events: Events, patient: int, curves: Mapping[str, Curve], comparison: Comparison | None = None, method: str = ""
+) -> Profile:
+    """The patient's most sampled run of doses, with each curve, and one method's held-out predictions."""
     episode = fullest_episode(events, patient)
     measured = ~np.isnan(episode.levels)
     taken, dosed = episode.samples["time"][measured], episode.last_doses["time"][measured]
@@ -42,7 +45,11 @@ def profile(events: Events, patient: int, curves: Mapping[str, Curve]) -> Profil
     times = np.linspace(start, end + 0.03 * (end - start), 400)[1:]
     grid = sampled_at(episode, times)
     drawn = {name: curve(grid) for name, curve in curves.items()}
-    return Profile(patient, taken[shown], episode.levels[measured][shown], times, drawn)
+    own = np.isin(events.samples["line"], episode.samples["line"])
+    points = (
+        {method: comparison.held_out(method)[0][own][measured][shown]} if comparison and method not in curves else {}
+    )
+    return Profile(patient, taken[shown], episode.levels[measured][shown], times, drawn, points)
 
 
 def spread_over(ranking: pd.Series, count: int) -> list[int]:

@@ -77,7 +77,7 @@ def mae_ratios(comparisons: Sequence[Comparison], method: str, reference: str, s
 
 
 def interval_quality(comparison: Comparison, coverage: float) -> pd.DataFrame:
-    """Coverage, width relative to the prediction, and the interval score: width, plus 2/(1 − coverage) times any miss."""
+    """Coverage, relative width, and the interval score: the width plus 2/(1 − coverage) times any miss."""
     table = comparison.predictions.assign(earlier=np.resize(comparison.earlier_levels, len(comparison.predictions)))
     table = table[np.resize(comparison.loggable, len(table))]
     miss = np.maximum(table.lower - table.DV, 0) + np.maximum(table.DV - table.upper, 0)

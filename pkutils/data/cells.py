@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pkutils.arrays import Floats, Integers, Mask
 from pkutils.data.covariates import Covariate, label_of
@@ -21,17 +23,12 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,.' ’\u00a0\u202f])\d{3}(\1\d{3})*(
 _ONE_MARK = re.compile(r"[+-]?[\d.,' ]*([.,])\d+(e[+-]?\d+)?")
 
 
-def distinct_texts(column: pd.Series) -> tuple[Integers, list[str]]:
-    """Each cell's position among the column's distinct texts. The last text is the empty one."""
-    codes, values = pd.factorize(column)
-    return codes, [label_of(value) for value in values.tolist()] + [""]
-
-
 class Cells:
     """Reads the columns of one table, and reports the cells that it cannot read."""
 
     def __init__(self, table: Table, options: ReadOptions, findings: Findings) -> None:
         self.table, self.options, self.findings = table, options, findings
+        self._texts: dict[str, tuple[Integers, list[str]]] = {}
         self._decimal = options.decimal or self._settle_decimal_mark()
         self._missing = {label_of(code) for code in options.missing}
         self._missing_numbers = [code for code in map(self.parse, self._missing) if code is not None]
@@ -39,8 +36,20 @@ class Cells:
     def __contains__(self, name: str) -> bool:
         return name in self.table.headers
 
+    def keep(self, rows: Mask) -> None:
+        if not rows.all():
+            self.table, self._texts = replace(self.table, cells=self.table.cells[rows]), {}
+
+    def texts(self, name: str) -> tuple[Integers, list[str]]:
+        """Each cell's position among the column's distinct texts. The last text is the empty one."""
+        if name not in self._texts:
+            codes, values = pd.factorize(np.asarray(self.table.cells[name]))
+            self._texts[name] = codes, [*map(label_of, values.tolist()), ""]
+        return self._texts[name]
+
     def refuse(self, rows: Mask, name: str, message: str) -> None:
-        self.findings.refuse(self.table.lines[rows], self.table.headers.get(name, name), message)
+        if rows.any():
+            self.findings.refuse(self.table.lines[rows], self.table.headers.get(name, name), message)
 
     def is_numeric(self, name: str) -> bool:
         return self.table.cells[name].dtype.kind in "iufb"
@@ -48,12 +57,12 @@ class Cells:
     def empty(self, name: str) -> Mask:
         if self.is_numeric(name):
             return self.table.cells[name].isna().to_numpy()
-        codes, texts = distinct_texts(self.table.cells[name])
+        codes, texts = self.texts(name)
         return np.array([text in _NOTHING for text in texts])[codes]
 
     def matches(self, name: str, wanted: Iterable[Cell]) -> Mask:
         labels = {self._canonical(label_of(value)) for value in wanted}
-        codes, texts = distinct_texts(self.table.cells[name])
+        codes, texts = self.texts(name)
         return np.array([self._canonical(text) in labels for text in texts])[codes]
 
     def numbers(self, name: str, words: Callable[[str], float | None] | None = None) -> Floats:
@@ -62,17 +71,24 @@ class Cells:
         self.refuse(unread, name, self._why_unread(example))
         return values
 
-    def levels(self) -> tuple[Floats, Integers]:
+    def counts(self, name: str, words: Callable[[str], float | None] | None = None) -> Floats:
+        """A column in which an empty cell means 0. An absent one takes no memory."""
+        if name not in self:
+            return np.broadcast_to(0.0, len(self.table.cells))
+        values = self.numbers(name, words)
+        return np.where(np.isnan(values), 0.0, values)
+
+    def levels(self) -> tuple[Floats, NDArray[np.int8]]:
         """DV, and its censoring: 1 where DV is a lower limit of quantification, -1 an upper one."""
 
         def limit(text: str) -> float | None:
             return np.nan if text.replace(" ", "") in _BELOW_LIMIT else self.parse(text.lstrip("<>=≤≥ "))
 
         values = self.numbers("DV", limit)
-        censoring = np.nan_to_num(self.numbers("CENS", YES_NO.get))
-        self.refuse(~np.isin(censoring, (-1, 0, 1)), "CENS", "write 1 (below DV), -1 (above DV) or 0.")
+        censoring = self.counts("CENS", YES_NO.get)
+        self.refuse((censoring != 0) & (np.abs(censoring) != 1), "CENS", "write 1 (below DV), -1 (above DV) or 0.")
         if not self.is_numeric("DV"):
-            codes, texts = distinct_texts(self.table.cells["DV"])
+            codes, texts = self.texts("DV")
             below = np.array([text.startswith(("<", "≤")) or text in _BELOW_LIMIT for text in texts])[codes]
             above = np.array([text.startswith((">", "≥")) for text in texts])[codes]
             censoring = np.select([below, above], [1, -1], censoring)
@@ -80,14 +96,15 @@ class Cells:
             with np.errstate(over="ignore"):
                 values = np.exp(values)
             self.refuse(np.isinf(values), "DV", "too large to be a logarithm. Drop the option log_dv.")
-        limits = np.nan_to_num(self.numbers("LLOQ"), nan=self.options.lloq or np.nan)
-        values = np.where((censoring == 1) & ~(values > 0), limits, values)
+        if censoring.any():
+            limits = np.nan_to_num(self.numbers("LLOQ"), nan=self.options.lloq or np.nan)
+            values = np.where((censoring == 1) & ~(values > 0), limits, values)
         self.refuse(
             (censoring != 0) & np.isnan(values),
             "DV",
             "a censored level without its limit. Write it as '<0.5', or give the reading option lloq.",
         )
-        return values, censoring.astype(np.int64)
+        return values, censoring.astype(np.int8)
 
     def covariate(self, name: str) -> Covariate:
         """Numbers or labels. A column that mixes the two is refused only if it is used."""
@@ -99,7 +116,7 @@ class Cells:
             mixed = Findings(self.findings.source)
             mixed.refuse(self.table.lines[unread], header, self._why_unread(example))
             return Covariate(name, values, problem=mixed.problems[0])
-        codes, texts = distinct_texts(self.table.cells[name])
+        codes, texts = self.texts(name)
         labels, positions = np.unique(np.array(texts, dtype=object), return_inverse=True)
         return Covariate(name, np.where(unread, positions[codes], np.nan), labels=tuple(labels))
 
@@ -110,15 +127,15 @@ class Cells:
             values = self.table.cells[name].to_numpy(float, na_value=np.nan)
             unread, example = np.isinf(values), "inf"
         else:
-            codes, texts = distinct_texts(self.table.cells[name])
+            codes, texts = self.texts(name)
             read = [np.nan if t in _NOTHING or t in self._missing else self.parse(t) for t in texts]
             if words is not None:
                 read = [words(text) if value is None else value for text, value in zip(texts, read, strict=True)]
             values = np.array(read, dtype=float)[codes]
             unread = np.array([value is None for value in read])[codes]
             example = next((text for text, value in zip(texts, read, strict=True) if value is None), "")
-        coded = np.isin(values, self._missing_numbers if name != "TIME" else [])
-        return np.where(coded | unread, np.nan, values), unread, example
+        blank = unread | np.isin(values, self._missing_numbers) if self._missing_numbers and name != "TIME" else unread
+        return np.where(blank, np.nan, values) if blank.any() else values, unread, example
 
     def parse(self, text: str) -> float | None:
         text = text.replace("−", "-")
@@ -140,8 +157,8 @@ class Cells:
         marks = set()
         for name, column in self.table.cells.items():
             if column.dtype.kind == "O" and name not in ("ID", "DATE"):
-                for value in column.dropna().unique().tolist():
-                    text = value.lstrip("<>=≤≥ ").strip().lower() if isinstance(value, str) else ""
+                for text in self.texts(name)[1]:
+                    text = text.lstrip("<>=≤≥ ")
                     found = _ONE_MARK.fullmatch(text)
                     if found and text.count(found[1]) == 1 and not _EITHER_MARK.fullmatch(text):
                         marks.add(found[1])

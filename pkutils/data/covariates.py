@@ -17,6 +17,8 @@ def label_of(value: object) -> str:
     """A cell as text to compare by: 'Female. ' equals 'female', and 2.0 equals '2'."""
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
+    if isinstance(value, str) and value.isascii() and value.isalnum():
+        return value.lower()
     return re.sub(r"(?<=[a-z]{2})\.$|[\x00-\x08]", "", unicodedata.normalize("NFKC", str(value)).strip().lower())
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from pkutils.arrays import Floats, Integers, Mask
 from pkutils.data.builtin import DATASETS, cohort_path
-from pkutils.data.cells import Cells, distinct_texts
+from pkutils.data.cells import Cells
 from pkutils.data.clock import read_date_times
 from pkutils.data.events import Events, Source
 from pkutils.data.findings import Findings
@@ -23,7 +23,7 @@ from pkutils.data.options import ReadOptions
 from pkutils.data.reader import read_events
 from pkutils.data.row_filter import read_patients, rows_to_keep
 from pkutils.data.schema import checking
-from pkutils.data.tables import frame_table, read_table
+from pkutils.data.tables import frame_table, only_table, read_tables
 from pkutils.errors import InputError, suggest
 
 COHORT = "olanzapine"
@@ -100,7 +100,7 @@ def _open(source: TableSource, expected: Sequence[str], patient: str | None, opt
     else:
         path = cohort_path(COHORT) if source == COHORT else Path(source).expanduser()
         findings = Findings(path.name)
-        table = read_table(path, naming, findings)
+        table = only_table(read_tables(path, naming, findings), path.name)
     return Cells(table, settings, findings)
 
 
@@ -125,15 +125,16 @@ def read_features(
     )
     time = time and find_column(time, table.headers, findings.source)
     keep = rows_to_keep(cells)
-    codes, texts = distinct_texts(table.cells[target])
+    codes, texts = cells.texts(target)
     censored = keep & np.array([text.startswith(("<", ">", "blq", "bql")) for text in texts])[codes]
     findings.note(table.lines[censored], "Rows with a censored target left out")
-    cells.table = replace(table, cells=table.cells[keep & ~censored])
+    cells.keep(keep & ~censored)
     levels = cells.numbers(target)
     cells.refuse(levels <= 0, target, "the target must be positive, as its logarithm is modelled. Remove these rows.")
     findings.stop_at_problems()
     findings.note(cells.table.lines[np.isnan(levels)], "Rows without a target left out")
-    cells.table, levels = replace(table, cells=cells.table.cells[levels > 0]), levels[levels > 0]
+    cells.keep(levels > 0)
+    levels = levels[levels > 0]
     if len(np.unique(levels)) < 2:
         raise InputError(f"{findings.source}, column {target}: the target needs at least two different values.")
 
@@ -159,7 +160,7 @@ def read_rows(source: TableSource, numbers: Sequence[str], texts: Sequence[str],
     """New rows for a fitted model, which says what each column must hold."""
     cells = _open(source, [*numbers, *texts], None, options)
     if not isinstance(source, pd.DataFrame):
-        cells.table = replace(cells.table, cells=cells.table.cells[rows_to_keep(cells)])
+        cells.keep(rows_to_keep(cells))
     columns = {}
     for name in [*numbers, *texts]:
         header = name if name in cells else find_column(name, cells.table.headers, cells.findings.source)
@@ -206,7 +207,7 @@ def _arrival(cells: Cells, name: str) -> Floats:
 
 
 def _labels(cells: Cells, name: str) -> Any:
-    codes, texts = distinct_texts(cells.table.cells[name])
+    codes, texts = cells.texts(name)
     return np.where(cells.empty(name) | cells.matches(name, cells.options.missing), "", np.array(texts, object)[codes])
 
 

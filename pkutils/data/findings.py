@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from pkutils.arrays import Integers
 from pkutils.errors import InputError
 
+LEVELS_TABLE = 100_000_000  # added to the row numbers of levels that came in a table of their own
+
 
 def name_rows(lines: ArrayLike, most: int | None = 8) -> str:
     """Row numbers as a reader wants them.
@@ -16,6 +18,9 @@ def name_rows(lines: ArrayLike, most: int | None = 8) -> str:
     'rows 2–4, 9'
     """
     rows = np.unique(lines)
+    if rows[-1] > LEVELS_TABLE:
+        parts = {"doses": rows[rows < LEVELS_TABLE], "levels": rows[rows > LEVELS_TABLE] - LEVELS_TABLE}
+        return " and ".join(f"{name_rows(own, most)} of the {name}" for name, own in parts.items() if len(own))
     starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1)
     ends = np.append(starts[1:], len(rows)) - 1
     spans = zip(rows[starts[:most]], rows[ends[:most]], strict=True)

@@ -20,3 +20,4 @@ class ReadOptions(Schema):
     dayfirst: bool | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    levels: str | None = None

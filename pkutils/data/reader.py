@@ -11,16 +11,17 @@ import pandas as pd
 
 from pkutils.arrays import Integers, Mask
 from pkutils.data.builtin import DATASETS
-from pkutils.data.cells import Cells, distinct_texts
+from pkutils.data.cells import Cells
 from pkutils.data.covariates import Covariate
 from pkutils.data.events import Events, Source
-from pkutils.data.findings import Findings
+from pkutils.data.findings import LEVELS_TABLE, Findings
 from pkutils.data.headers import ALIASES, Naming, key, unit_of
+from pkutils.data.merging import as_one
 from pkutils.data.options import ReadOptions
 from pkutils.data.records import read_records
 from pkutils.data.row_filter import read_patients, rows_to_keep
 from pkutils.data.schema import checking
-from pkutils.data.tables import Table, frame_table, read_table
+from pkutils.data.tables import Table, frame_table, read_tables
 from pkutils.errors import InputError, suggest
 
 EventSource: TypeAlias = Events | pd.DataFrame | str | PathLike[str]
@@ -48,8 +49,16 @@ def read_events(source: EventSource, **options: Any) -> Events:
     path = Path(source).expanduser()
     if not path.exists():
         raise InputError(f"There is no file '{source}', and no such built-in dataset. {suggest(source, DATASETS)}")
-    findings = Findings(path.name)
-    return _events(read_table(path, Naming(settings), findings), settings, findings)
+    return _from_files(path, settings, Findings(path.name))
+
+
+def _from_files(path: Path, options: ReadOptions, findings: Findings) -> Events:
+    tables = read_tables(path, Naming(options), findings)
+    if options.levels:
+        second = Findings(Path(options.levels).name)
+        tables += read_tables(Path(options.levels).expanduser(), Naming(options), second)
+        findings.notes += [replace(note, lines=note.lines + LEVELS_TABLE) for note in second.notes]
+    return _events(as_one(tables, findings.source), options, findings)
 
 
 def _builtin(name: str, options: ReadOptions) -> Events:
@@ -57,12 +66,10 @@ def _builtin(name: str, options: ReadOptions) -> Events:
     if options.covariates is None:
         options = options.model_copy(update={"covariates": dataset.covariates})
     loaded = dataset.load()
-    table = (
-        read_table(loaded, Naming(options), findings)
-        if isinstance(loaded, Path)
-        else frame_table(loaded, Naming(options), findings)
-    )
-    events = _events(table, options, findings)
+    if isinstance(loaded, Path):
+        events = _from_files(loaded, options, findings)
+    else:
+        events = _events(frame_table(loaded, Naming(options), findings), options, findings)
     source = replace(events.source, kind=dataset.kind, drug=dataset.drug, credit=dataset.credit)
     return replace(events, source=source, units=dict(zip(("TIME", "AMT", "DV"), dataset.units, strict=True)))
 
@@ -73,11 +80,13 @@ def _events(table: Table, options: ReadOptions, findings: Findings) -> Events:
             f"{findings.source} has no column for {' or '.join(absent)}. Its columns are "
             f"{', '.join(table.headers.values())}. Rename one, or name it with the reading option "
             f"columns: {{{absent[0]}: HEADER}}."
+            + " If the levels are in a file of their own, give it as the reading option levels."
+            * (absent == ["DV"])
         )
     cells = Cells(table, options, findings)
     # A filter can leave out the rows that settle the decimal mark, so the mark is settled first.
     keep = rows_to_keep(cells)
-    cells.table = replace(table, cells=table.cells[keep & ~_other_endpoints(cells, keep)])
+    cells.keep(keep & ~_other_endpoints(cells, keep))
     if cells.table.cells.empty:
         findings.stop_at_problems()
         raise InputError(f"{findings.source} has no rows to read below its header.")
@@ -103,7 +112,7 @@ def _other_endpoints(cells: Cells, keep: Mask) -> Mask:
     observes = keep & ~cells.empty("DVID") & ~cells.empty("DV") & (cells.empty("AMT") | cells.matches("AMT", [0]))
     if "EVID" in cells:
         observes &= cells.matches("EVID", [0])
-    codes, texts = distinct_texts(cells.table.cells["DVID"])
+    codes, texts = cells.texts("DVID")
     found = [texts[code] for code in np.unique(codes[observes])]
     wanted = observes & cells.matches("DVID", [] if chosen is None else [chosen])
     if wanted.any():

@@ -17,19 +17,18 @@ from pkutils.errors import InputError
 MAX_ADDL = 100_000
 SAMPLE, DOSE, OTHER, RESET, RESET_AND_DOSE = range(5)  # EVID
 _NLMIXR_DOSE = 101
+_BLOCK = 4096
 _COMPARTMENTS = {"depot": 1, "central": 2, "center": 2, "centre": 2}
 
 
 def read_records(cells: Cells, patient: Integers) -> tuple[Records, Integers, dict[str, str], bool]:
     """The records, the table row that each comes from, the units they imply, and whether times were dates."""
     rows = _read_rows(cells, patient)
-    regimens = is_regimen_sheet(cells, rows)
-    clock = None
+    regimens, clock = is_regimen_sheet(cells, rows), None
     if "TIME" in cells or "DATE" in cells:
-        is_event = (rows.amount > 0) | rows.level.notna()
-        rows["time"], clock = read_times(cells, is_event.to_numpy())
-        blank = cells.empty("TIME" if "TIME" in cells else "DATE")
-        cells.refuse(blank, "TIME", "no time. Add it, or remove the row.")
+        times, clock = read_times(cells, ((rows.amount > 0) | rows.level.notna()).to_numpy())
+        rows = _with(rows, time=times)
+        cells.refuse(cells.empty("TIME" if "TIME" in cells else "DATE"), "TIME", "no time. Add it, or remove the row.")
     elif not regimens:
         raise InputError(
             f"{cells.findings.source} has no TIME column. Add one, or name it with the reading option "
@@ -40,71 +39,65 @@ def read_records(cells: Cells, patient: Integers) -> tuple[Records, Integers, di
     if regimens:
         rows, units = doses_from_regimens(cells, rows, clock), {"TIME": "h", "II": "h"}
     else:
-        rows["interval"] = np.nan_to_num(cells.numbers("II"))
-        rows = _split_troughs_from_doses(cells, rows)
+        rows = _split_troughs_from_doses(cells, _with(rows, interval=cells.counts("II")))
     _check_doses(cells, rows)
     _check_levels(cells, rows)
-    rows = _in_order(cells, rows, by_time=clock == "dated")
+    rows = _in_order(cells, rows, dated=clock == "dated")
     cells.findings.stop_at_problems()
     return _as_records(rows), rows.index.to_numpy(), units, clock == "dated"
 
 
+def _with(rows: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """`assign` without its copies."""
+    return pd.DataFrame(dict(rows.items()) | columns, rows.index, copy=False)
+
+
 def _read_rows(cells: Cells, patient: Integers) -> pd.DataFrame:
     level, censoring = cells.levels()
-    placeholder = 1.0 if cells.options.log_dv else 0.0
+    placeholder, nothing = 1.0 if cells.options.log_dv else 0.0, np.broadcast_to(np.nan, len(level))
     plain = {"amount": "AMT", "rate": "RATE", "duration": "DUR", "additional": "ADDL", "ignored": "MDV"}
-    columns: dict[str, Any] = {name: np.nan_to_num(cells.numbers(role)) for name, role in plain.items()}
+    columns: dict[str, Any] = {name: cells.counts(role) for name, role in plain.items()}
     columns |= {
-        "steady": np.nan_to_num(cells.numbers("SS", YES_NO.get)),
-        "compartment": np.nan_to_num(cells.numbers("CMT", _COMPARTMENTS.get)),
+        "steady": cells.counts("SS", YES_NO.get),
+        "compartment": cells.counts("CMT", _COMPARTMENTS.get),
         "evid": cells.numbers("EVID"),
-        "occasion": cells.covariate("OCC").values if "OCC" in cells else np.nan,
+        "occasion": cells.covariate("OCC").values if "OCC" in cells else nothing,
         "has_level": ~np.isnan(level) & (level != placeholder) & (columns["ignored"] == 0),
     }
-    cells.refuse(~np.isin(columns["ignored"], (0, 1)), "MDV", "write 0 or 1.")
-    extra = {
-        "patient": patient,
-        "line": cells.table.lines,
-        "time": np.nan,
-        "level": level,
-        "censoring": censoring,
-    }
+    cells.refuse((columns["ignored"] != 0) & (columns["ignored"] != 1), "MDV", "write 0 or 1.")
+    extra = {"patient": patient, "line": cells.table.lines, "time": nothing, "level": level, "censoring": censoring}
     return pd.DataFrame(columns | extra, copy=False)
 
 
-def _refuse(cells: Cells, rows: pd.DataFrame, wrong: pd.Series, role: str, message: str) -> None:
-    cells.findings.refuse(rows.line.to_numpy()[np.asarray(wrong)], cells.table.headers.get(role, role), message)
+def _refuse(cells: Cells, rows: pd.DataFrame, wrong: Any, role: str, message: str) -> None:
+    if wrong.any():
+        cells.findings.refuse(rows.line.to_numpy()[np.asarray(wrong)], cells.table.headers.get(role, role), message)
+
+
+def _dosing(evid: Any) -> Any:
+    return (evid == DOSE) | (evid == RESET_AND_DOSE)
 
 
 def _split_troughs_from_doses(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
     """Give every row its EVID. Without one, a dose and a level on one row are a trough and then the dose."""
-    gives = (rows.amount != 0) | ((rows.steady > 0) & (rows.rate > 0))
-    both = rows.evid.isna() & gives & rows.has_level
-    implied = np.select([gives, rows.ignored == 1], [DOSE, OTHER], SAMPLE)
-    rows = rows.assign(evid=np.where(rows.evid.isna(), implied, rows.evid.replace(_NLMIXR_DOSE, DOSE)))
-    _refuse(
-        cells,
-        rows,
-        ~rows.evid.isin(range(5)),
-        "EVID",
-        "write 0 (sample), 1 (dose), 2 (other), 3 or 4 (reset).",
-    )
-    dosing = rows.evid.isin((DOSE, RESET_AND_DOSE))
-    no_dose = rows.evid.isin((SAMPLE, OTHER, RESET))
-    _refuse(
-        cells,
-        rows,
-        no_dose & (rows.amount > 0),
-        "AMT",
-        "a dose on a row whose EVID says none. Correct either.",
-    )
+    amount, stated, has_level = (rows[name].to_numpy() for name in ("amount", "evid", "has_level"))
+    gives, ignored = (amount != 0) | ((rows.steady > 0) & (rows.rate > 0)).to_numpy(), rows.ignored.to_numpy() == 1
+    unstated = np.isnan(stated)
+    evid = np.where(gives, np.int8(DOSE), ignored * np.int8(OTHER))
+    for kind in (SAMPLE, DOSE, OTHER, RESET, RESET_AND_DOSE, _NLMIXR_DOSE) if "EVID" in cells else ():
+        evid = np.where(stated == kind, np.int8(DOSE if kind == _NLMIXR_DOSE else kind), evid)
+    unknown = ~unstated & (evid != stated) & (stated != _NLMIXR_DOSE)
+    both, dosing = unstated & gives & has_level, _dosing(evid)
+    _refuse(cells, rows, unknown, "EVID", "write 0 (sample), 1 (dose), 2 (other), 3 or 4 (reset).")
+    _refuse(cells, rows, ~dosing & (amount > 0), "AMT", "a dose on a row whose EVID says none. Correct either.")
     _refuse(cells, rows, dosing & cells.empty("AMT") & ~gives, "AMT", "a dose row without an amount. Add it.")
 
-    note = cells.findings.note
-    note(rows.line[both], "Rows with a dose and a level, read as a trough and then the dose")
-    note(rows.line[(rows.evid != SAMPLE) & rows.has_level & ~both], "Levels left out, as EVID says no sample")
-    note(rows.line[~dosing & (rows.ignored == 1) & (rows.level > 0)], "Levels left out, as MDV is 1")
-    note(rows.line[dosing & ~gives], "Doses of 0, which give nothing")
+    note, line = cells.findings.note, rows.line.to_numpy()
+    note(line[both], "Rows with a dose and a level, read as a trough and then the dose")
+    note(line[(evid != SAMPLE) & has_level & ~both], "Levels left out, as EVID says no sample")
+    note(line[~dosing & ignored & (rows.level.to_numpy() > 0)], "Levels left out, as MDV is 1")
+    note(line[dosing & ~gives], "Doses of 0, which give nothing")
+    rows = _with(rows, evid=evid)
     if not both.any():
         return rows
     troughs = rows[both].assign(evid=SAMPLE, amount=0.0, compartment=0.0)
@@ -112,62 +105,37 @@ def _split_troughs_from_doses(cells: Cells, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_doses(cells: Cells, rows: pd.DataFrame) -> None:
-    for column, role in {"amount": "AMT", "duration": "DUR", "interval": "II"}.items():
-        _refuse(
-            cells,
-            rows,
-            rows[column] < 0,
-            role,
-            "negative. Correct it, or list the code in the option missing.",
-        )
-    whole = (rows.compartment % 1 == 0) & rows.compartment.between(0, 99)
-    _refuse(cells, rows, ~whole, "CMT", "not a compartment. Write 1 (depot) or 2 (central).")
+    names = ("amount", "rate", "duration", "interval", "steady", "additional", "compartment")
+    amount, rate, duration, interval, steady, additional, compartment = (rows[name].to_numpy() for name in names)
+    for column, role in ((amount, "AMT"), (duration, "DUR"), (interval, "II")):
+        _refuse(cells, rows, column < 0, role, "negative. Correct it, or list the code in the option missing.")
+    if "CMT" in cells:
+        unknown = (compartment != compartment.round()) | (compartment < 0) | (compartment > 99)
+        _refuse(cells, rows, unknown, "CMT", "not a compartment. Write 1 (depot) or 2 (central).")
 
-    doses = rows[rows.evid.isin((DOSE, RESET_AND_DOSE))]
-    constant = (doses.steady > 0) & (doses.amount == 0) & (doses.rate > 0)
-    recurs = (doses.additional > 0) | (doses.steady > 0)
-    disagree = (doses.rate > 0) & (doses.duration > 0) & ~constant
-    disagree &= ~np.isclose(
-        doses.rate * doses.duration * _rate_times_duration_to_amount(cells), doses.amount, rtol=0.02
-    )
+    dosing, constant = _dosing(rows.evid.to_numpy()), (steady > 0) & (amount == 0) & (rate > 0)
+    disagree = (rate > 0) & (duration > 0) & ~constant
+    infused = rate[disagree] * duration[disagree] * _rate_times_duration_to_amount(cells)
+    disagree[disagree] = ~np.isclose(infused, amount[disagree], rtol=0.02)
+    unexplained = (interval > 0) & ("ADDL" not in cells and "SS" not in cells and "START" not in cells)
     checks = [
-        (
-            doses.rate == -1,
-            "RATE",
-            "-1 (a modelled rate) is not supported. Give the rate, or -2 and DUR in the model.",
-        ),
-        (
-            (doses.rate < 0) & ~doses.rate.isin((-1, MODEL_DURATION)),
-            "RATE",
-            "negative. Give the rate, 0 or -2.",
-        ),
+        (rate == -1, "RATE", "-1 (a modelled rate) is not supported. Give the rate, or -2 and DUR in the model."),
+        ((rate < 0) & (rate != -1) & (rate != MODEL_DURATION), "RATE", "negative. Give the rate, 0 or -2."),
         (disagree, "DUR", "RATE times DUR is not AMT. Correct one of them, or give only one."),
+        ((rate > 0) & (amount == 0) & ~constant, "AMT", "a RATE without an amount. Add the amount."),
+        ((steady != 0) & (steady != 1) & (steady != 2), "SS", "write 0, 1 or 2."),
+        ((additional != additional.round()) | (additional < 0), "ADDL", "not a count. Write 0, 1, 2 and so on."),
+        (additional > MAX_ADDL, "ADDL", f"above the limit of {MAX_ADDL:,} doses from one record. Use SS 1."),
         (
-            (doses.rate > 0) & (doses.amount == 0) & ~constant,
-            "AMT",
-            "a RATE without an amount. Add the amount.",
-        ),
-        (~doses.steady.isin((0, 1, 2)), "SS", "write 0, 1 or 2."),
-        (
-            (doses.additional % 1 != 0) | (doses.additional < 0),
-            "ADDL",
-            "not a count. Write 0, 1, 2 and so on.",
-        ),
-        (
-            doses.additional > MAX_ADDL,
-            "ADDL",
-            f"above the limit of {MAX_ADDL:,} doses from one record. Use SS 1.",
-        ),
-        (recurs & (doses.interval == 0) & ~constant, "II", "ADDL or SS without an interval. Give II."),
-        (constant & (doses.additional > 0), "ADDL", "a constant infusion cannot repeat. Remove ADDL."),
-        (
-            (doses.interval > 0) & ("ADDL" not in cells and "SS" not in cells and "START" not in cells),
+            ((additional > 0) | (steady > 0)) & (interval == 0) & ~constant,
             "II",
-            "an interval, but no ADDL or SS column to say how the dose repeats. Add one.",
+            "ADDL or SS without an interval. Give II.",
         ),
+        (constant & (additional > 0), "ADDL", "a constant infusion cannot repeat. Remove ADDL."),
+        (unexplained, "II", "an interval, but no ADDL or SS column to say how the dose repeats. Add one."),
     ]
     for wrong, role, message in checks:
-        _refuse(cells, doses, wrong, role, message)
+        _refuse(cells, rows, wrong & dosing, role, message)
 
 
 def _rate_times_duration_to_amount(cells: Cells) -> float:
@@ -188,40 +156,51 @@ def _check_levels(cells: Cells, rows: pd.DataFrame) -> None:
     )
 
 
-def _in_order(cells: Cells, rows: pd.DataFrame, by_time: bool) -> pd.DataFrame:
+def _in_order(cells: Cells, rows: pd.DataFrame, dated: bool) -> pd.DataFrame:
     """Grouped by patient, with the rows marked at which the body is empty of drug."""
-    if by_time:
-        rows = rows.iloc[np.lexsort((rows.time, rows.patient))]
-        # To the millisecond, which undoes the rounding of hours counted from 1970.
-        elapsed = rows.time - rows.groupby("patient").time.transform("first").to_numpy()
-        rows = rows.assign(time=np.round(elapsed.to_numpy() * 3600, 3) / 3600)
+    if cells.table.merged and not dated and rows.occasion.isna().any():
+        why = "a reset, but levels in another table cannot be placed before or after it. Add OCC to both tables."
+        _refuse(
+            cells,
+            rows,
+            (rows.evid >= RESET) & rows.patient[rows.evid != SAMPLE].duplicated().reindex(rows.index, fill_value=False),
+            "EVID",
+            why,
+        )
+    if dated or cells.table.merged:
+        occasion = rows.occasion.fillna(0) if not dated and rows.occasion.notna().all() else 0 * rows.patient
+        rows = rows.iloc[np.lexsort((rows.time, occasion, rows.patient))]
     elif not rows.patient.is_monotonic_increasing:
         rows = rows.sort_values("patient", kind="stable")
+    if dated:  # to the millisecond, which undoes the rounding of hours counted from 1970
+        elapsed = rows.time.to_numpy() - rows.groupby("patient").time.transform("first").to_numpy()
+        rows = _with(rows, time=np.round(elapsed * 3600, 3) / 3600)
 
-    resets = starts_of_runs(rows.patient.to_numpy()) | rows.evid.isin((RESET, RESET_AND_DOSE)).to_numpy()
-    backward = ~resets & (rows.time.diff() < 0).to_numpy()
-    new_occasion = (rows.occasion.ffill().diff().fillna(0) != 0).to_numpy()
-    cells.findings.note(rows.line[backward & new_occasion], "Resets, where the clock restarts at a new OCC")
-    _refuse(
-        cells,
-        rows,
-        backward & ~new_occasion,
-        "TIME",
-        "earlier than the patient's row before. Sort the rows, or mark a restart with EVID 3 or 4 or a new OCC.",
-    )
-    return rows.assign(resets=resets | backward)
+    time, resets = rows.time.to_numpy(), starts_of_runs(rows.patient.to_numpy()) | (rows.evid.to_numpy() >= RESET)
+    backward = ~resets & np.append(False, time[1:] < time[:-1])
+    if backward.any():
+        new_occasion = (rows.occasion.ffill().diff().fillna(0) != 0).to_numpy()
+        cells.findings.note(rows.line[backward & new_occasion], "Resets, where the clock restarts at a new OCC")
+        remedy = "Sort the rows, or mark a restart with EVID 3 or 4 or a new OCC."
+        _refuse(cells, rows, backward & ~new_occasion, "TIME", f"earlier than the patient's row before. {remedy}")
+    return _with(rows, resets=resets | backward)
 
 
 def _as_records(rows: pd.DataFrame) -> Records:
-    records = np.zeros(len(rows), RECORD)
-    is_sample = (rows.evid == SAMPLE).to_numpy()
-    is_dose = (rows.evid.isin((DOSE, RESET_AND_DOSE)) & ((rows.amount > 0) | (rows.rate > 0))).to_numpy()
-    measured = is_sample & (rows.ignored == 0).to_numpy()
-    for name in ("time", "resets", "compartment", "patient", "line"):
-        records[name] = rows[name].to_numpy()
+    column = {name: values.to_numpy() for name, values in rows.items()}
+    is_sample, is_dose = (
+        column["evid"] == SAMPLE,
+        _dosing(column["evid"]) & ((column["amount"] > 0) | (column["rate"] > 0)),
+    )
+    measured = is_sample & (column["ignored"] == 0)
+    fields = {name: column[name] for name in ("time", "resets", "compartment", "patient", "line")}
+    fields |= {"is_sample": is_sample, "is_dose": is_dose, "censoring": column["censoring"] * measured}
+    fields["level"] = np.where(measured, column["level"], np.nan)
     for name in ("amount", "rate", "duration", "interval", "steady", "additional"):
-        records[name] = rows[name].to_numpy() * is_dose
-    records["is_sample"], records["is_dose"] = is_sample, is_dose
-    records["level"] = np.where(measured, rows.level, np.nan)
-    records["censoring"] = rows.censoring.to_numpy() * measured
+        if column[name].any():
+            fields[name] = column[name] * is_dose
+    records = np.zeros(len(rows), RECORD)
+    for start in range(0, len(rows), _BLOCK):  # field by field, a large table would leave the cache each time
+        for name, values in fields.items():
+            records[name][start : start + _BLOCK] = values[start : start + _BLOCK]
     return records

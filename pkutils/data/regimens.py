@@ -21,10 +21,10 @@ def is_regimen_sheet(cells: Cells, rows: pd.DataFrame) -> bool:
     if "EVID" in cells:
         return False
     dose = rows.amount > 0
-    # Beside NONMEM's AMT, a DV of 0 only fills the cell. Beside a column called "dose", it is a level.
-    level = rows.has_level | (rows.level.eq(0) & (key(cells.table.headers["AMT"]) != "amt"))
     if not (dose & rows.has_level).any():
         return False
+    # Beside NONMEM's AMT, a DV of 0 only fills the cell. Beside a column called "dose", it is a level.
+    level = rows.has_level | (rows.level.eq(0) & (key(cells.table.headers["AMT"]) != "amt"))
     if not (dose & ~level).any():
         return True
     # A blank level must not turn a regimen sheet into single doses.

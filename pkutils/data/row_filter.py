@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from pkutils.data.cells import Cells
 from pkutils.data.headers import key
 from pkutils.errors import InputError, suggest
 
+_WHOLE = re.compile(r"(0|[1-9]\d{0,17})(\.0*)?|\d\.\d{4,}E\+(0\d|1[0-7])", re.ASCII)
+
 
 def rows_to_keep(cells: Cells) -> Mask:
     table, options, note = cells.table, cells.options, cells.findings.note
@@ -18,11 +21,12 @@ def rows_to_keep(cells: Cells) -> Mask:
     if not keep.all():
         keep = ~np.logical_and.reduce([cells.empty(name) for name in table.headers])
     by_key = {key(header): name for name, header in table.headers.items()} | {key(n): n for n in table.headers}
-    totals = cells.matches(
-        "ID" if "ID" in cells else next(iter(table.headers)), ["total", "totals", "sum", "mean", "average"]
-    )
-    note(table.lines[totals], "Summary rows left out")
-    keep &= ~totals
+    first = "ID" if "ID" in cells else next(iter(table.headers))
+    if not cells.is_numeric(first):
+        codes, texts = cells.texts(first)
+        totals = np.array([text in ("total", "totals", "sum", "mean", "average") for text in texts])[codes]
+        note(table.lines[totals], "Summary rows left out")
+        keep &= ~totals
     if flag := next((name for name, header in table.headers.items() if header in ("C", "c")), None):
         remark = cells.matches(flag, ["C"])
         note(table.lines[remark], "Comment rows left out")
@@ -41,10 +45,16 @@ def rows_to_keep(cells: Cells) -> Mask:
 def read_patients(cells: Cells) -> tuple[Integers, pd.Index]:
     """Each row's patient number, and the IDs. They are whole numbers only if that changes none (007 stays)."""
     cells.refuse(cells.empty("ID"), "ID", "no patient. Write the ID on every row.")
-    codes, found = pd.factorize(cells.table.cells["ID"], use_na_sentinel=False)
+    codes, found = pd.factorize(np.asarray(cells.table.cells["ID"]), use_na_sentinel=False)
+    if found.dtype.kind in "iu":
+        return codes, pd.Index(found)
     texts = [unicodedata.normalize("NFC", str(value)).strip() for value in found.tolist()]
-    numbers = [re.fullmatch(r"(0|[1-9]\d{0,17})(\.0*)?|\d\.\d{4,}E\+\d\d", text, re.ASCII) for text in texts]
-    whole = all(number and (number[1] or float(number[0]).is_integer()) for number in numbers)
-    names = [int(number[1] or float(number[0])) for number in numbers if number] if whole else texts
-    merged, ids = pd.factorize(pd.Index(names))
+    numbers = list(takewhile(lambda number: number is not None, map(_whole_number, texts)))
+    merged, ids = pd.factorize(pd.Index(numbers if len(numbers) == len(texts) else texts))
     return merged[codes], ids
+
+
+def _whole_number(text: str) -> int | None:
+    """Also 7.0 as a spreadsheet writes it, and 7.0000E+00 as NONMEM's tables do."""
+    found = _WHOLE.fullmatch(text)
+    return None if not found else int(found[1]) if found[1] else int(float(text)) if float(text).is_integer() else None

@@ -4,10 +4,9 @@ import csv
 import io
 import re
 import warnings
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import clevercsv
 import numpy as np
@@ -35,6 +34,8 @@ class Table:
     headers: dict[str, str]
     preamble: str = ""
     decimal: str | None = None  # the decimal mark that the kind of file implies
+    sheet: str = ""
+    merged: bool = False  # of doses and levels that came apart, so that the rows are in no order
 
     @property
     def kind(self) -> Literal["simulated", "supplied"]:
@@ -55,12 +56,15 @@ def frame_table(frame: pd.DataFrame, naming: Naming, findings: Findings) -> Tabl
     return _table(frame.set_axis(np.arange(len(frame)) + 1), headers, naming, findings)
 
 
-def read_table(path: Path, naming: Naming, findings: Findings) -> Table:
+def read_tables(path: Path, naming: Naming, findings: Findings) -> list[Table]:
+    """One table, or from a workbook one for each sheet that has a header."""
     content = read_bytes(path, MAX_MB)
     if path.suffix.lower() in WORKBOOKS:
-        return _workbook_table(content, naming, findings)
-    _check_length(max(content.count(b"\n"), content.count(b"\r")) - 1, path.name)
-    return _text_table(io.StringIO(decode(content, path.name), newline=None).read(), naming, findings)
+        return _workbook_tables(content, naming, findings)
+    newline = b"\n" if b"\n" in content else b"\r"
+    _check_length(int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(newline))) - 1, path.name)
+    text = decode(content, path.name)
+    return [_text_table(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, naming, findings)]
 
 
 def _check_length(rows: int, source: str) -> None:
@@ -85,7 +89,7 @@ def _rough_cells(line: str) -> list[str]:
 
 
 def _text_table(text: str, naming: Naming, findings: Findings) -> Table:
-    top = [line.rstrip("\n") for line in islice(io.StringIO(text), _TOP_ROWS)]
+    top = text[:2_000_000].split("\n")[:_TOP_ROWS]
     words = [_rough_cells(line.strip()) for line in top]
     at = _find_header(words, naming)
     if at is None:
@@ -101,22 +105,16 @@ def _text_table(text: str, naming: Naming, findings: Findings) -> Table:
     separator = dialect.delimiter if dialect and dialect.delimiter.strip(" ") else r"\s+"
     layout = {"sep": separator, "header": None, "skipinitialspace": True, "keep_default_na": False}
     # Where commas may be decimal marks, "1.250" may be a thousand, so pandas must not read the numbers.
-    commas = naming.options.decimal == "," or separator == ";" or re.search(r'"[<>]?-?[\d.]*,\d', body) is not None
-    commas = commas or (separator != "," and "," in body)
+    if separator == ",":
+        commas = '"' in body and re.search(r'"[<>]?-?[\d.]*,\d', body) is not None
+    else:
+        commas = separator == ";" or "," in body
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             headers = [h.strip() for h in pd.read_csv(io.StringIO(top[at]), dtype=str, **layout).iloc[0]]
             patient = naming.assign(headers, findings.source).get(naming.patient, len(headers))
-            cells = pd.read_csv(
-                io.StringIO(body),
-                names=range(len(headers) + 1),  # the spare one shows rows that are too long
-                dtype=str if commas else {patient: str},
-                na_values=["", "."],
-                skip_blank_lines=False,
-                index_col=False,
-                low_memory=False,
-                **layout,
-            )
+            cells = _read_body(body, len(headers), patient, commas or naming.options.decimal == ",", layout)
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
         line = re.search(r"(?:line|row) (\d+)", str(error))
         raise InputError(
@@ -138,7 +136,25 @@ def _text_table(text: str, naming: Naming, findings: Findings) -> Table:
     return _table(cells, headers, naming, findings, "\n".join(top[:at]), None if separator == ";" else ".")
 
 
-def _workbook_table(content: bytes, naming: Naming, findings: Findings) -> Table:
+def _read_body(body: str, width: int, patient: int, as_text: bool, layout: dict[str, Any]) -> pd.DataFrame:
+    """A spare column shows the rows that are too long. IDs stay text, unless all are plain whole numbers."""
+
+    def read(dtype: Any) -> pd.DataFrame:
+        options = {"na_values": ["", "."], "skip_blank_lines": False, "index_col": False}
+        return pd.read_csv(io.BytesIO(body.encode()), names=range(width + 1), dtype=dtype, **options, **layout)
+
+    first_rows_are_whole = patient == 0 and re.match(r"([1-9]\d*[^\w.].*\n){20}", body)
+    if (
+        not as_text
+        and first_rows_are_whole
+        and not re.search(r"\n[^1-9]", body)
+        and (cells := read(None))[0].dtype.kind == "i"
+    ):
+        return cells
+    return read(str if as_text else {patient: str})
+
+
+def _workbook_tables(content: bytes, naming: Naming, findings: Findings) -> list[Table]:
     source = findings.source
     try:
         sheets = pd.read_excel(
@@ -160,18 +176,25 @@ def _workbook_table(content: bytes, naming: Naming, findings: Findings) -> Table
     found = {name: at for name, at in found.items() if naming.count(tops[name][at]) > 2} or found
     if not found:
         raise naming.no_header(source, next((top[0] for top in tops.values() if top), []))
-    if len(found) > 1:
-        raise InputError(
-            f"{source} has records on several sheets: {', '.join(found)}. Put doses and levels on one, "
-            "and choose it with the reading option sheet: NAME."
-        )
-    ((name, at),) = found.items()
-    _check_length(len(sheets[name]), source)
-    cells = sheets[name].set_axis(np.arange(len(sheets[name])) + 1).iloc[at + 1 :]
+    return [_sheet_table(name, sheets[name], tops[name][: at + 1], naming, findings) for name, at in found.items()]
+
+
+def _sheet_table(name: str, sheet: pd.DataFrame, top: list[list[str]], naming: Naming, findings: Findings) -> Table:
+    _check_length(len(sheet), findings.source)
+    cells = sheet.set_axis(np.arange(len(sheet)) + 1).iloc[len(top) :]
     remark = cells.iloc[:, 0].astype(str).str.lstrip().str.startswith("#")
     findings.note(cells.index[remark], "Comment rows left out")
     cells = cells[~remark].mask(lambda kept: kept == "").infer_objects()
-    return _table(cells, tops[name][at], naming, findings, "\n".join(row[0] for row in tops[name][:at]))
+    return replace(_table(cells, top[-1], naming, findings, "\n".join(row[0] for row in top[:-1])), sheet=name)
+
+
+def only_table(tables: list[Table], source: str) -> Table:
+    if len(tables) > 1:
+        names = ", ".join(table.sheet for table in tables)
+        raise InputError(
+            f"{source} has records on several sheets: {names}. Choose one with the reading option sheet: NAME."
+        )
+    return tables[0]
 
 
 def _table(

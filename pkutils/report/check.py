@@ -2,11 +2,14 @@
 
 import re
 
+import numpy as np
+
 from pkutils.data import Events
+from pkutils.data.feature_table import FeatureTable
 from pkutils.kinetics import Model
 from pkutils.report import description
 
-_MEANINGS = {
+MEANINGS = {
     "ID": "the patient",
     "TIME": "the time",
     "DATE": "the date",
@@ -34,7 +37,7 @@ def understood(events: Events, model: Model | None = None) -> str:
     source, of_model = events.source, model.covariates if model else ()
     used = {events.column(name).name for name in events.covariates + of_model}
     candidates = [name for name in description.candidate_covariates(events) if name not in used]
-    meanings = {header: f"{role}: {_MEANINGS[role]}" for role, header in source.headers.items()}
+    meanings = {header: f"{role}: {MEANINGS[role]}" for role, header in source.headers.items()}
     for column in events.columns.values():
         unused = "not used; could be a covariate" if column.name in candidates else "not used"
         kind = "a covariate (numbers)" if column.labels is None else "a covariate (text)"
@@ -58,4 +61,19 @@ def understood(events: Events, model: Model | None = None) -> str:
             "",
             f"To use covariates, name those known before a level is: -p covariates {','.join(candidates)!r}",
         ]
+    return _for_a_terminal(lines)
+
+
+def understood_table(table: FeatureTable) -> str:
+    lines = [f"{table.source.name}: {table.patient_count:,} patients, {len(table.levels):,} values of {table.target}."]
+    lines += ["", f"Target, median (range): {description.spread(table.levels)}", "", "Candidate features"]
+    lines += [
+        f"  {name}: {'numbers' if column.dtype == np.float64 else 'text'}" for name, column in table.features.items()
+    ]
+    notes = [f"Column {name} left out: {why}." for name, why in table.left_out.items()]
+    notes += [note.describe(most=None) for note in table.source.notes]
+    return _for_a_terminal(lines + (["", "Notes", *(f"  {note}" for note in notes)] if notes else []))
+
+
+def _for_a_terminal(lines: list[str]) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join([*lines, "", "No problems found."]))

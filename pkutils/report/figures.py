@@ -34,6 +34,8 @@ def profiles(events: Events, drawn: Sequence[Profile], title: Callable[[int], st
             method, _, note = name.partition(": ")
             text = f"{label(method)}, {note}" if note else label(method)
             axes.plot(profile.times, curve, "--" if note else "-", color=colour(method), label=text, linewidth=1.3)
+        for method, values in profile.points.items():
+            axes.plot(profile.sample_times, values, "D", color=colour(method), ms=4, label=label(method))
         axes.plot(profile.sample_times, profile.levels, "o", color=INK, mfc="white", ms=4, label="Level")
         axes.set_title(title(profile.patient))
         axes.locator_params(axis="x", nbins=4)

@@ -40,3 +40,8 @@ def caveat(events: Events | FeatureTable) -> str:
         "The paper's patients are real and ours are simulated, so agreement would not confirm the paper, and "
         "disagreement would not refute it."
     )
+
+
+def measured(topic: str) -> str:
+    """A committed table that a script in benchmarks/ wrote, as Markdown."""
+    return (content() / "book" / "measured" / f"{topic}.md").read_text(encoding="utf-8")

@@ -8,12 +8,14 @@ import pandas as pd
 from pkutils.comparison import Comparison
 from pkutils.comparison.profiles import Profile
 from pkutils.data import Events
+from pkutils.data.findings import name_rows
 from pkutils.kinetics import Fit, Model
 from pkutils.report import description, figures, published, tables, verdicts
 from pkutils.report.chapter import Chapter, badge
+from pkutils.report.check import MEANINGS
 from pkutils.report.style import unit
 from pkutils.report.tables import Published
-from pkutils.report.text import count, plain
+from pkutils.report.text import count, listing, plain
 from pkutils.validation import Paired
 
 
@@ -21,7 +23,7 @@ def data(page: Chapter, events: Events, model: Model | None = None) -> None:
     page.say(f"{badge(events.source.kind)} {description.data(events, model)}")
     page.table(description.covariate_table(events, model), "The levels, doses and covariates in use.", "data")
     if notes := description.notes(events, model.covariates if model else ()):
-        rows = [(line, note.text) for note in notes for line in note.lines]
+        rows = [(name_rows([line]), note.text) for note in notes for line in note.lines]
         page.save_table(pd.DataFrame(rows, columns=["row", "note"]), "notes")
     page.figure(
         figures.levels(events),
@@ -29,6 +31,20 @@ def data(page: Chapter, events: Events, model: Model | None = None) -> None:
         "levels",
         alt="Scatter plot of all levels against time after dose, on a logarithmic concentration axis.",
     )
+
+
+def understanding(page: Chapter, events: Events, model: Model) -> None:
+    read = [
+        f"{plain(header)} as {MEANINGS[role]}"
+        for role, header in events.source.headers.items()
+        if role not in ("TAD", "START")
+    ]
+    used = {events.column(name).name for name in events.covariates + model.covariates}
+    unused = len(set(description.candidate_covariates(events)) - used)
+    more = f" {count(unused, 'other column')} could be named in `covariates`; `pkutils check` lists them." * bool(
+        unused
+    )
+    page.say(f"The file was read with {listing(read)}.{more}")
 
 
 def fitted_model(page: Chapter, start: Model, fit: Fit) -> None:
@@ -59,9 +75,7 @@ def paired(page: Chapter, comparison: Comparison, tests: Mapping[str, Paired], p
         f"Gain over the mechanistic model in each patient's MAE ({plain(unit(comparison.events))}). Positive is better."
     )
     page.table(tables.paired(tests), caption, "paired", tables.paired_numbers(tests))
-    by_patient = comparison.patient_mae.reset_index()
-    by_patient.insert(1, "ID", comparison.events.ids[by_patient.patient])
-    page.save_table(by_patient.assign(patient=by_patient.patient + 1), "patient_mae")
+    save_patient_errors(page, comparison)
     sentences = [verdicts.main_interval(comparison, tests)]
     if paper:
         theirs = tables.published_paired(paper)
@@ -69,6 +83,13 @@ def paired(page: Chapter, comparison: Comparison, tests: Mapping[str, Paired], p
         page.table(tables.paired(theirs), caption, "published_paired", tables.paired_numbers(theirs), "published")
         sentences.append(f"{verdicts.against_paper(tests, paper, theirs)} {published.caveat(comparison.events)}")
     page.say(*sentences)
+
+
+def save_patient_errors(page: Chapter, comparison: Comparison) -> None:
+    """Also the key from the report's patient numbers to IDs."""
+    by_patient = comparison.patient_mae.reset_index()
+    by_patient.insert(1, "ID", comparison.events.ids[by_patient.patient])
+    page.save_table(by_patient.assign(patient=by_patient.patient + 1), "patient_mae")
 
 
 def alpha_choices(page: Chapter, comparison: Comparison, alphas: Sequence[float], paper: Published) -> None:

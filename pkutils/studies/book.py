@@ -1,5 +1,6 @@
 """Building the book: run the studies that changed, then render every page."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -48,7 +49,7 @@ def _fresh(path: Path) -> Path:
 
 def _up_to_date(study: Study, shared_key: str) -> Path:
     """Studies run one at a time: each uses the cores itself, and `timing` needs them quiet."""
-    out, key = BUILD / "studies" / study.name, f"{shared_key}-{checksum(study.path)[:16]}"
+    out, key = BUILD / "studies" / study.name, f"{shared_key}-{checksum(study.path, *_quoted(study))[:16]}"
     record = folder.read_record(out)
     if record.get("key") == key and folder.intact_files(out) >= set(record["files"]):
         print(f"{study.name}: unchanged", flush=True)
@@ -57,6 +58,12 @@ def _up_to_date(study: Study, shared_key: str) -> Path:
         runner.write(study, {}, _fresh(out), teaching=True, key=key)
         print(f"{study.name}: ran in {time.perf_counter() - started:.0f} s", flush=True)
     return out / f"{study.name}.ipynb"
+
+
+def _quoted(study: Study) -> list[Path]:
+    """The committed results that a notebook shows."""
+    topics = re.findall(r'measured\("(\w+)"\)', study.path.read_text(encoding="utf-8"))
+    return [content() / "book" / "measured" / f"{topic}.md" for topic in topics]
 
 
 def _for_the_web(notebook: NotebookNode) -> NotebookNode:

@@ -50,6 +50,8 @@ def _blocks(notebook: NotebookNode) -> Iterator[Markup]:
 
 def _fit_to_send(name: str, value: Any) -> str:
     """A folder's name or a filter's values could identify someone."""
+    if name == "files":
+        return ", ".join(PurePath(entry["data"]).name for entry in value) or "none"
     if name == "reading":
         return ", ".join(value) or "none"
     if isinstance(value, str):
@@ -64,6 +66,10 @@ def render(notebook: NotebookNode, values: Mapping[str, Any], versions: Mapping[
         title=blocks[0].partition("</h1>")[0].striptags(),
         blocks=blocks,
         shared_style=Markup((content() / "book" / "_static" / "results.css").read_text(encoding="utf-8")),
-        parameters={name: _fit_to_send(name, value) for name, value in values.items() if name != "patient"},
+        parameters={
+            name: _fit_to_send(name, value)
+            for name, value in values.items()
+            if name not in ("patient", "cluster", "exclude")
+        },
         versions=versions,
     )

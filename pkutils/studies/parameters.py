@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
 from pkutils.comparison.loop import Folds, Repeats, Seed, Share
+from pkutils.comparison.registry import resolve
 from pkutils.data import DATASETS, ReadOptions
 from pkutils.data.files import parse_yaml, read_yaml
 from pkutils.data.schema import ONE_OR_MORE, NotNegative, Positive, Schema, Whole, checking
 from pkutils.errors import InputError
 from pkutils.kinetics.dosing import Amounts, Metric
 from pkutils.kinetics.least_squares import Residuals
+from pkutils.kinetics.search import Route
 
 
 def _distinct(values: list[Any]) -> list[Any]:
@@ -33,16 +35,36 @@ def _reading_options(given: dict[str, Any]) -> dict[str, Any]:
 
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[str], ONE_OR_MORE]
-Column = Annotated[
+Optional = Annotated[
     str | None, BeforeValidator(lambda name: None if str(name).lower() in ("", "none", "null") else str(name))
 ]
 Alpha = Annotated[Positive, Field(le=20)]
 Centres = Annotated[Whole, Field(ge=0, le=200)]
 _GRID = AfterValidator(_distinct)
 
+
+class _Dataset(Schema):
+    data: Text
+    model: Text | None = None
+    route: Route | None = None
+    covariates: Names | None = None
+    reading: Annotated[dict[str, Any], AfterValidator(_reading_options)] = {}
+
+
+def _known_methods(names: list[str]) -> list[str]:
+    return [method.name for method in resolve(names)]
+
+
 RULES: dict[str, Any] = {
     "data": Text,
-    "model": Text,
+    "model": Optional,
+    "route": Route | None,
+    "test_data": Optional,
+    "hold_out_by": Optional,
+    "cluster": Optional,
+    "methods": Annotated[Names, AfterValidator(_known_methods)] | None,
+    "datasets": Annotated[list[Literal[*DATASETS]], ONE_OR_MORE],  # type: ignore[valid-type]
+    "files": list[_Dataset],
     "covariates": Names | None,
     "reading": Annotated[dict[str, Any], AfterValidator(_reading_options)],
     "seed": Seed,
@@ -63,9 +85,9 @@ RULES: dict[str, Any] = {
     "step": Share,
     "runs": Annotated[Whole, Field(ge=2, le=100)],
     "target": Text,
-    "patient": Column,
-    "dose": Column,
-    "time": Column,
+    "patient": Optional,
+    "dose": Optional,
+    "time": Optional,
     "exclude": Names,
     "on_clearance": Names,
     "protocol": Literal["patient-wise", "published"],
@@ -94,7 +116,7 @@ def from_command_line(pairs: Sequence[Sequence[str]], file: str | None) -> dict[
         if names.count(name) > 1:
             raise InputError(f"The parameter {name} is given twice. Keep one.")
         rule = RULES.get(name)
-        verbatim = rule is Text or rule is Column or (rule is Names and not text.startswith("["))
+        verbatim = rule is Text or rule is Optional or (rule is Names and not text.startswith("["))
         given[name] = text if verbatim else parse_yaml(text, f"The parameter {name}")
     return given
 
@@ -102,7 +124,14 @@ def from_command_line(pairs: Sequence[Sequence[str]], file: str | None) -> dict[
 def check_parameters(source: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Every parameter's value. A built-in dataset brings its own model, unless another is given."""
     data = given.get("data")
-    if "model" in defaults and isinstance(data, str) and data in DATASETS:
+    if "route" in defaults and (data not in (None, defaults["data"]) or given.get("model")):
+        defaults = {**defaults, "route": None}
+    if (
+        "model" in defaults
+        and isinstance(data, str)
+        and data in DATASETS
+        and not given.get("route", defaults.get("route"))
+    ):
         defaults = {**defaults, "model": data}
     if "target" in defaults and data not in (None, defaults["data"]):
         defaults = _for_another_table(source, defaults, given)

@@ -11,8 +11,8 @@ from pkutils.errors import InputError
 from pkutils.resources import content, versions
 from pkutils.studies import folder, html_report, notebook
 from pkutils.studies.catalog import Study
-from pkutils.studies.inputs import check_inputs, input_checksums
 from pkutils.studies.parameters import check_parameters
+from pkutils.studies.preflight import check_inputs, input_checksums
 
 
 def run_study(study: Study, given: Mapping[str, Any], out: Path) -> Path:

@@ -94,3 +94,26 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 3)
     with pytest.raises(pk.InputError, match="limit of 3 rows"):
         result(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_doses_and_levels_apart(tmp_path, suffix):
+    doses = pd.DataFrame({"patient": [1, 2, 1], "time": [0, 0, 12], "dose": 100, "WT": [70, 35, 70]})
+    levels = pd.DataFrame({"ID": [1, 2], "TIME": [12, 12], "conc": [2.5, -1], "wt": [70, None]})
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
+        doses.to_excel(workbook, sheet_name="Doses", index=False)
+        levels.to_excel(workbook, sheet_name="Levels", index=False)
+    doses.to_csv(tmp_path / "a.csv", index=False)
+    levels.to_csv(tmp_path / "b.csv", index=False)
+    options = {"levels": str(tmp_path / "b.csv")} if suffix == ".csv" else {}
+    with pytest.raises(pk.InputError, match="row 3 of the levels, column conc"):
+        pk.read_events(tmp_path / f"a{suffix}", **options)
+    table = pk.predict(WEIGHT, pk.read_events(tmp_path / f"a{suffix}", missing=-1, **options))
+    assert table.ID.tolist() == [1, 2]
+    assert table.PRED.tolist() == pytest.approx([2.744, 3.012], abs=1e-3)
+
+
+@pytest.mark.parametrize("late", ["007", "7.10", "x"])
+def test_an_unusual_id_far_down_keeps_all_ids_as_text(tmp_path, late):
+    rows = "".join(f"{n},0,1,.,70\n{n},1,.,1,70\n" for n in [*range(1, 30), late])
+    assert result(tmp_path, "ID,TIME,AMT,DV,WT\n" + rows).ID.tolist()[-2:] == ["29", late]

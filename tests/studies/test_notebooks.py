@@ -33,6 +33,7 @@ def run(study, out, **parameters):
         ("sensitivity", {"data": "phenobarbital"}),
         ("forecasting", {"data": "theophylline", "repeats": 1}),
         ("dosing", {"data": "quinidine", "window": "1,4"}),
+        ("compare", {"data": "theophylline", "repeats": 1}),
         ("timing", {"data": "theophylline"}),
     ],
 )
@@ -72,3 +73,19 @@ def test_the_stacking_study_on_a_users_table(tmp_path):
     report = run("olanzapine", tmp_path / "out", data=tmp_path / "table.csv", target="level", patient="ID", dose=DOSE)
     assert not re.search("(?i)olanzapine|quinidine|secret|as published", report)
     assert (pk.read_stack(tmp_path / "out" / "stack.npz").predict(table).PRED > 0).all()
+
+
+def test_from_a_spreadsheet_to_a_verdict_and_a_dose(tmp_path):
+    cohort = simulate_cohort("linezolid").query("ID <= 16")
+    cohort.to_excel(tmp_path / "levels.xlsx", index=False)
+    report = run("compare", tmp_path / "report", data=tmp_path / "levels.xlsx", route="oral", repeats=1)
+    assert "too few patients to say" in report[: report.index("The data")]
+    assert not re.search("EGFR|TUBE|phenobarbital", report)
+    for saved in ("fitted.yml", "forecaster.npz"):
+        parameters = {
+            "data": tmp_path / "levels.xlsx",
+            "model": tmp_path / "report" / saved,
+            "patient": 3,
+            "window": "0.01,500",
+        }
+        assert "chance of a trough" in run("dosing", tmp_path / f"dose from {saved}", **parameters)

@@ -1,0 +1,113 @@
+"""The comparison without a model, external validation, the verdict and the cluster."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pkutils as pk
+from pkutils.comparison.verdict import Finding, findings, interval_quality
+from pkutils.data import DATASETS
+from pkutils.kinetics.search import placeholder, search_model
+from pkutils.validation.paired import simultaneous_intervals
+from tests.helpers import model
+
+TABLE = DATASETS["phenobarbital"].load()
+QUICK = ["mechanistic", "map"]
+VALUES = ["prediction", "lower", "upper"]
+
+
+@pytest.mark.parametrize(
+    ("route", "compartments", "more", "error"),
+    [("bolus", 1, {}, "log"), ("bolus", 2, {"Q": 8, "V2": 60}, "log"), ("oral", 1, {"KA": 2, "LAG": 0.35}, "log")],
+)
+def test_the_search_finds_the_true_structure_in_any_units(route, compartments, more, error):
+    varied = {"CL": {"value": 3, "omega": 0.3}, "V": {"value": 20, "omega": 0.3}}
+    effects = [
+        {"parameter": p, "covariate": "WT", "form": "power", "reference": 40, "value": v}
+        for p, v in (("CL", 0.75), ("V", 1))
+    ]
+    truth = model(
+        "iv" if route == "bolus" else "oral",
+        compartments,
+        varied | more,
+        effects=effects * (compartments == 1),
+        error={error: 0.1},
+        scale=1e4,
+    )
+    rows = pd.DataFrame(
+        {"ID": np.arange(40).repeat(9), "TIME": np.tile([0, 0.5, 1, 2, 4, 8, 12, 24, 36], 40), "DV": np.nan}
+    )
+    events = pk.read_events(rows.assign(AMT=100.0 * (rows.TIME == 0), WT=10 + 2 * rows.ID))
+    events = events.with_levels(pk.simulate(truth, events).DV)
+    found, _ = search_model(placeholder(route, events), events)
+    assert (set(found.parameters), found.covariates) == (set(truth.parameters), truth.covariates)
+
+
+def test_no_method_or_search_sees_a_held_out_patients_last_level():
+    table, last = TABLE.query("ID <= 30"), TABLE.query("ID == 25").DV.last_valid_index()
+    runs = [
+        pk.compare(None, t, route="bolus", repeats=1, folds=3)
+        for t in (table, table.assign(DV=table.DV.mask(table.index == last, 300)))
+    ]
+    assert len(runs[0].methods) == 8
+    pd.testing.assert_frame_equal(*(run.predictions.query("ID == 25")[VALUES] for run in runs), check_exact=True)
+
+
+def test_holding_out_by_a_column_equals_a_second_file():
+    by_site = pk.compare("phenobarbital", TABLE.assign(SITE=np.where(TABLE.ID > 30, "b", "a")), QUICK, by="site")
+    second = pk.compare("phenobarbital", TABLE.query("ID <= 30"), QUICK, test=TABLE.query("ID > 30"))
+    assert (len(by_site.folds), second.repeats) == (2, 1)
+    np.testing.assert_array_equal(by_site.predictions.query("ID > 30").prediction, second.predictions.prediction)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"test": TABLE.query("ID > 50")}, "9 patient.* also in"),
+        ({"by": "DAY"}, "exactly one value"),
+        ({"route": "oral"}, "either a model or a route"),
+    ],
+)
+def test_refusal(options, message):
+    with pytest.raises(pk.InputError, match=message):
+        pk.compare("phenobarbital", TABLE.assign(DAY=TABLE.TIME // 24), QUICK, **options)
+
+
+def test_the_verdict_and_the_intervals_on_real_patients():
+    comparison = pk.compare("phenobarbital", TABLE, QUICK, repeats=2)
+    (finding,) = findings(comparison)
+    assert (finding.method, finding.reference, finding.outcome) == ("mechanistic", "map", "worse")
+    quality = interval_quality(comparison, 0.9)
+    assert quality.filter(like="coverage").stack().between(0.86, 0.95).all()
+    assert quality.loc["map", "width, later"] < quality.loc["map", "width, first"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "patients", "outcome"),
+    [
+        (0.1, 0.3, 12, "better"),
+        (-0.3, -0.1, 50, "worse"),
+        (-0.1, 0.1, 50, "no detectable"),
+        (-0.1, 0.1, 19, "too few"),
+        (0.1, 0.3, 9, "too few"),
+    ],
+)
+def test_outcomes(low, high, patients, outcome):
+    assert Finding("", "", "", 0, low, high, patients).outcome.startswith(outcome)
+
+
+def test_simultaneous_intervals_hold_together():
+    draws = np.random.default_rng(0).normal(size=(300, 30, 4))
+    missed = [(np.abs(d.mean(axis=0)) > simultaneous_intervals(d, 0.1, 0, 500)).any() for d in draws]
+    assert 0.04 < np.mean(missed) < 0.14
+
+
+def test_a_cluster_gives_identical_results():
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster:
+        remote = pk.compare("phenobarbital", TABLE, QUICK, repeats=1, cluster=cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > 0
+    pd.testing.assert_frame_equal(
+        remote.predictions, pk.compare("phenobarbital", TABLE, QUICK, repeats=1).predictions, check_exact=True
+    )
