@@ -17,6 +17,8 @@ parts:
       - file: notebooks/forecasting
       - file: notebooks/dosing
       - file: notebooks/benchmark
+      - file: notebooks/ode_correction
+      - file: notebooks/when_it_helps
   - caption: Your own data
     chapters:
       - file: book/first_report

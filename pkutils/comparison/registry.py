@@ -7,6 +7,7 @@ from pkutils.comparison.corrections import Boosted, Hybrid
 from pkutils.comparison.forecasters import Map, Ratio
 from pkutils.comparison.hybrid_map import HybridMap
 from pkutils.comparison.methods import Mechanistic, Method
+from pkutils.comparison.ode import Ode
 from pkutils.comparison.stacked import Stacked
 from pkutils.errors import InputError, suggest
 
@@ -19,12 +20,14 @@ METHODS: dict[str, Callable[[], Method]] = {
     "ratio": Ratio,
     "map": Map,
     "hybrid-map": HybridMap,
+    "ode": Ode,
 }
+DEFAULTS = [name for name in METHODS if name != "ode"]
 
 
 def resolve(methods: Sequence[str | Method] | None) -> list[Method]:
     chosen = []
-    for method in list(METHODS) if methods is None else [methods] if isinstance(methods, str) else methods:
+    for method in DEFAULTS if methods is None else [methods] if isinstance(methods, str) else methods:
         if isinstance(method, str) and method not in METHODS:
             raise InputError(f"There is no method '{method}'. {suggest(method, METHODS)}")
         chosen.append(METHODS[method]() if isinstance(method, str) else method)

@@ -153,10 +153,13 @@ class Events:
             self._histories[name] = history(values, self.records["patient"], self.records["time"])
         return self._histories[name]
 
-    def at_samples(self, name: str) -> Floats:
-        """A covariate as known when each sample was taken, NaN where it was not."""
+    def as_known(self, name: str) -> Floats:
+        """A covariate as known at each record, NaN where it was not."""
         past = self.history(name)
-        return np.where(past.known, past.filled, np.nan)[self.sample_rows]
+        return np.where(past.known, past.filled, np.nan)
+
+    def at_samples(self, name: str) -> Floats:
+        return self.as_known(name)[self.sample_rows]
 
     @cached_property
     def _histories(self) -> dict[str, History]:
@@ -181,6 +184,10 @@ class Events:
         records = self.records.copy()
         records["level"][self.sample_rows], records["censoring"] = levels, 0
         return replace(self, records=records)
+
+    def with_scaled(self, covariate: str, factor: float) -> Self:
+        column = self.column(covariate)
+        return replace(self, columns={**self.columns, key(covariate): replace(column, values=factor * column.values)})
 
     def sample_table(self, **columns: Floats) -> pd.DataFrame:
         """ID, TIME and DV of each sample, and these columns after them (or in their place)."""

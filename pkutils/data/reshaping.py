@@ -51,11 +51,9 @@ def by_occasion(events: Events) -> Events:
     order = np.argsort(records["patient"], kind="stable")
     origin = np.append(sample_rows[opens], sample_rows)[order]
 
-    def carried(name: str) -> Floats:
-        past = events.history(name)
-        return np.where(past.known, past.filled, np.nan)[origin]
-
-    columns = {name: replace(c, values=carried(name)) for name, c in events.columns.items() if not c.problem}
+    columns = {
+        name: replace(c, values=events.as_known(name)[origin]) for name, c in events.columns.items() if not c.problem
+    }
     nth = pd.Series(owners).groupby(owners).cumcount() + 1
     ids = pd.Index([f"{name}/{n}" for name, n in zip(events.ids[owners], nth, strict=True)])
     return replace(events, records=records[order], ids=ids, columns=columns)

@@ -23,6 +23,11 @@ class Design:
     first_record: Integers  # by regime
     samples: Mask | None  # None for all
 
+    def split_at(self, records: Mask) -> "Design":
+        """The same design, with a new regime also at each of these records."""
+        opens = records | starts_of_runs(self.regime)
+        return Design(self.matrix[self.regime[opens]], np.cumsum(opens) - 1, np.flatnonzero(opens), self.samples)
+
 
 def designs(model: Model, events: Events) -> list[Design]:
     """One design for each set of covariates that is known when some sample is taken. Usually there is one.

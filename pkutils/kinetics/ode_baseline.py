@@ -1,5 +1,7 @@
 """The usual way to solve these models, for timing: scipy's `solve_ivp`, restarted at every event."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
@@ -8,6 +10,8 @@ from pkutils.arrays import Floats
 from pkutils.kinetics import schedule
 from pkutils.kinetics.model import COLUMN
 from pkutils.kinetics.prediction import Predictor
+
+Flows = Callable[[Floats, float, Floats], Floats]
 
 
 def rate_matrix(parameters: Floats, compartments: int) -> Floats:
@@ -24,17 +28,24 @@ def rate_matrix(parameters: Floats, compartments: int) -> Floats:
     return matrix[: compartments + 1, : compartments + 1]
 
 
-def predict_by_solve_ivp(predictor: Predictor, method: str = "RK45", tolerance: float = 1e-6) -> Floats:
-    """The same predictions as `predictor()`, to the relative `tolerance`, from the same schedule."""
+def predict_by_solve_ivp(
+    predictor: Predictor, method: str = "RK45", tolerance: float = 1e-6, flows: Flows | None = None
+) -> Floats:
+    """The same predictions as `predictor()`, to the relative `tolerance`, from the same schedule.
+
+    `flows(parameters, time after dose, amounts)` stands in for K·A.
+    """
     model, result = predictor.model, np.empty(len(predictor.events.sample_rows))
     unit = np.eye(model.compartments + 1)
 
     def integrate(amounts: Floats, inflow: Floats, span: float) -> Floats:
         if span <= 0 or not (amounts.any() or inflow.any()):
             return amounts
-        solution = solve_ivp(
-            lambda _, a: rates @ a + inflow, (0, span), amounts, method, rtol=tolerance, atol=tolerance / 1e3
-        )
+
+        def slope(time: float, a: Floats) -> Floats:
+            return (flows(current, clock - dosed + time, a) if flows else rates @ a) + inflow
+
+        solution = solve_ivp(slope, (0, span), amounts, method, rtol=tolerance, atol=tolerance / 1e3)
         return solution.y[:, -1]
 
     def left_from_past(given: Floats, duration: float, age: float, period: float) -> Floats:
@@ -43,6 +54,7 @@ def predict_by_solve_ivp(predictor: Predictor, method: str = "RK45", tolerance: 
         left = integrate(integrate(0 * given, given, duration) if duration else given, 0 * given, age)
         return np.linalg.pinv(unit - expm(rates * period)) @ left if period else left
 
+    dosed = 0.0
     for design in predictor.designs:
         parameters = predictor.parameters(design)
         amounts, inflow, clock, current = 0 * unit[0], 0 * unit[0], 0.0, parameters[0]
@@ -50,6 +62,7 @@ def predict_by_solve_ivp(predictor: Predictor, method: str = "RK45", tolerance: 
             if action == schedule.CLEAR:
                 amounts, inflow = 0 * amounts, 0 * inflow
             amounts, clock = integrate(amounts, inflow, time - clock), time
+            dosed = time if action in (schedule.CLEAR, schedule.BOLUS, schedule.START) else dosed
             if action == schedule.SWITCH:
                 current = parameters[index]
                 rates = rate_matrix(current, model.compartments)

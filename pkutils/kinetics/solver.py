@@ -70,7 +70,7 @@ def _endless(left: float, rate: float, over_period: Triple) -> float:
 
 
 @compiled
-def _past(
+def left_from_past(
     rates: Triple,
     share: Triple,
     ka: float,
@@ -143,5 +143,7 @@ def solve(steps: Records, parameters: Floats, scale: float, concentrations: Floa
             running -= 1  # counted, so that rounding leaves no trickle once all have stopped
             to_depot, to_central = (to_depot - oral, to_central - direct) if running else (0.0, 0.0)
         elif action == PAST:
-            in_depot, in_modes = _past(rates, share, ka, oral, direct, step["duration"], step["age"], step["period"])
+            in_depot, in_modes = left_from_past(
+                rates, share, ka, oral, direct, step["duration"], step["age"], step["period"]
+            )
             depot, modes = depot + in_depot, mix(1.0, modes, 1.0, in_modes)

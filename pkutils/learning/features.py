@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pkutils.arrays import Floats, Mask
+from pkutils.arrays import Floats, Integers, Mask
 from pkutils.data import Events
 from pkutils.data.covariates import Value
 from pkutils.data.headers import key
@@ -53,15 +53,18 @@ class Features:
         common = [labels[code] for code in np.argsort(-counts, kind="stable")[:_MOST_LABELS] if counts[code]]
         return [label for label in common if label != self.typical[name]]
 
+    def by_record(self, events: Events) -> Floats:
+        """The standardised covariates alone, at every record."""
+        return (self._covariates(events, slice(None)) - self.mean[4:]) / self.spread[4:]
+
     def _raw(self, events: Events, log_prediction: Floats) -> Floats:
-        columns = [
-            log_prediction,
-            events.samples["time"],
-            events.time_after_dose,
-            events.last_doses["amount"],
-        ]
+        own = [log_prediction, events.samples["time"], events.time_after_dose, events.last_doses["amount"]]
+        return np.column_stack([*own, self._covariates(events, events.sample_rows)])
+
+    def _covariates(self, events: Events, records: Integers | slice) -> Floats:
+        columns = [np.zeros((len(events.records[records]), 0))]
         for name, labels in self.labels.items():
-            values = events.at_samples(name)
+            values = events.as_known(name)[records]
             if labels is None:
                 columns.append(np.where(np.isnan(values), self.typical[name], values))
             else:

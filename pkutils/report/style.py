@@ -23,10 +23,11 @@ _METHODS = {
     "ratio": ("Rule of three", "#8C6D31"),
     "map": ("Bayesian forecast", "#56B4E9"),
     "hybrid-map": ("Hybrid forecast", "#CC79A7"),
+    "ode": ("Correction in the ODE", "#882255"),
     "Population": ("Population", "#4d4d4d"),
     "Individual": ("Individual", "#56B4E9"),
 }
-OTHER = "#882255"
+OTHER = "#332288"
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9.5,

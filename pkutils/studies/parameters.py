@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, create_model
 
+from pkutils.cohorts.scenarios import Fault
 from pkutils.comparison.loop import Folds, Repeats, Seed, Share
 from pkutils.comparison.registry import resolve
 from pkutils.data import DATASETS, ReadOptions
@@ -96,6 +97,14 @@ RULES: dict[str, Any] = {
     "lime_seeds": Annotated[list[Seed], ONE_OR_MORE, _GRID],
     "periods": Annotated[Whole, Field(ge=3, le=100)],
     "coverage": Share,
+    "flow_alpha": Annotated[Positive, Field(le=1)],
+    "joint": bool,
+    "faults": Annotated[list[Fault], ONE_OR_MORE, _GRID],
+    "sizes": Annotated[list[Annotated[Positive, Field(le=5)]], ONE_OR_MORE, _GRID],
+    "patient_counts": Annotated[list[Annotated[Whole, Field(ge=10, le=100_000)]], ONE_OR_MORE, _GRID],
+    "level_counts": Annotated[list[Annotated[Whole, Field(ge=1, le=100)]], ONE_OR_MORE, _GRID],
+    "noises": Annotated[list[Annotated[Positive, Field(le=2)]], ONE_OR_MORE, _GRID],
+    "replicates": Annotated[Whole, Field(ge=2, le=10_000)],
     "metric": Metric,
     "window": Annotated[list[NotNegative], ONE_OR_MORE, AfterValidator(_rising_pair)] | None,
     "doses": Amounts | None,
@@ -124,7 +133,8 @@ def from_command_line(pairs: Sequence[Sequence[str]], file: str | None) -> dict[
 def check_parameters(source: str, defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Every parameter's value. A built-in dataset brings its own model, unless another is given."""
     data = given.get("data")
-    if "route" in defaults and (data not in (None, defaults["data"]) or given.get("model")):
+    other_data = data is not None and data != defaults.get("data")
+    if "route" in defaults and (other_data or given.get("model")):
         defaults = {**defaults, "route": None}
     if (
         "model" in defaults
@@ -133,9 +143,9 @@ def check_parameters(source: str, defaults: Mapping[str, Any], given: Mapping[st
         and not given.get("route", defaults.get("route"))
     ):
         defaults = {**defaults, "model": data}
-    if "target" in defaults and data not in (None, defaults["data"]):
+    if "target" in defaults and other_data:
         defaults = _for_another_table(source, defaults, given)
-    if "window" in defaults and data not in (None, defaults["data"]):  # one drug's target must not pass to another
+    if "window" in defaults and other_data:  # one drug's target must not pass to another
         defaults = {**defaults, "window": None, "after": None}
     fields: dict[str, Any] = {name: (RULES[name], default) for name, default in defaults.items()}
     with checking(source):

@@ -22,6 +22,8 @@ def check_inputs(values: Mapping[str, Any]) -> Source:
     if "target" in values:
         names = ("data", "target", "patient", "exclude", "time", "dose", "on_clearance", "reading")
         return split(load_table(*(values[name] for name in names))[0], values["protocol"], values["seed"]).table.source
+    if "faults" in values:
+        return Source("simulated studies", "simulated")
     if "datasets" in values:
         return mixed_source([events for _, events, _ in load_many(values["datasets"], values["files"]).values()])
     if "window" in values:

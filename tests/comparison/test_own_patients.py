@@ -104,7 +104,7 @@ def test_simultaneous_intervals_hold_together():
 
 def test_a_cluster_gives_identical_results():
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options) as cluster:
         remote = pk.compare("phenobarbital", TABLE, QUICK, repeats=1, cluster=cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 0

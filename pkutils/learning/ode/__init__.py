@@ -1,0 +1,1 @@
+"""The bounded correction inside the differential equations."""

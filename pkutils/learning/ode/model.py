@@ -1,0 +1,149 @@
+"""A PK model with bounded corrections to its flows, and its penalised fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from pkutils.arrays import Floats
+from pkutils.data import Events
+from pkutils.errors import InputError
+from pkutils.kinetics import Model
+from pkutils.kinetics.fixed_effects import FixedEffects
+from pkutils.kinetics.least_squares import EPSILON
+from pkutils.kinetics.modes import decompose
+from pkutils.kinetics.prediction import Predictor, conform
+from pkutils.learning.features import Features
+from pkutils.learning.ode.integrator import ELIMINATION, STATES, integrate, multiplier
+
+OWN_TERMS = 4  # a constant, the concentration and its square, and time after dose; covariates follow
+_MOST_RUN_IN = 500
+
+
+@dataclass(frozen=True, eq=False)
+class CorrectedOde:
+    """`weights` has a row for each flow (elimination, absorption, second and third compartment)."""
+
+    model: Model
+    alpha: float
+    weights: Floats
+    usual_level: float = 1.0
+    usual_time: float = 1.0
+    features: Features | None = None  # for the covariates' scales
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.alpha <= 1:
+            raise InputError(f"alpha must lie between 0 and 1, or a flow could run backward; it is {self.alpha:g}.")
+
+    def predict(self, events: Events, tolerance: float = 1e-8) -> Floats:
+        return self.solve(events, tolerance)[:, 0]
+
+    def solve(self, events: Events, tolerance: float = 1e-8) -> Floats:
+        """By sample: the concentration, the amounts in the depot and each compartment, and the amount eliminated."""
+        return self.solver(Predictor(self.model, with_run_in(self, events)), tolerance)(None, None, self.weights)
+
+    def solver(
+        self, predictor: Predictor, tolerance: float
+    ) -> Callable[[Floats | None, Floats | None, Floats], Floats]:
+        """A function of typical values, effect coefficients and weights, with all else prepared."""
+        events, shape = predictor.events, (float(self.alpha), self.usual_level, self.usual_time, self.model.scale)
+        covariates = self.features.by_record(events) if self.features else np.zeros((len(events.records), 0))
+        # The correction's covariates change at records too, so every record becomes a regime where they do.
+        changes = np.append(True, (np.diff(covariates, axis=0) != 0).any(axis=1))
+        designs = [design.split_at(changes) for design in predictor.designs]
+
+        def solve(values: Floats | None, coefficients: Floats | None, weights: Floats) -> Floats:
+            result = np.empty((len(events.sample_rows), 1 + STATES))
+            for design in designs:
+                parameters, solved = predictor.parameters(design, values, coefficients), np.empty_like(result)
+                by_regime = np.tile(weights[:, :OWN_TERMS], (len(parameters), 1, 1))
+                by_regime[:, :, 0] += covariates[design.first_record] @ weights[:, OWN_TERMS:].T
+                integrate(
+                    predictor.steps(design, parameters),
+                    parameters,
+                    by_regime,
+                    shape,
+                    tolerance,
+                    np.zeros((9, STATES)),
+                    solved,
+                )
+                own = slice(None) if design.samples is None else design.samples
+                result[own] = solved[own]
+            return result
+
+        return solve
+
+    def clearance(self, concentrations: Floats) -> Floats:
+        """The typical patient's corrected clearance, at the usual time after dose."""
+        levels = (concentrations - self.usual_level) / (concentrations + self.usual_level)
+        weights = np.ascontiguousarray(self.weights[:, :OWN_TERMS])
+        return self.model.parameters["CL"].value * np.array(
+            [multiplier(weights, ELIMINATION, self.alpha, x, 0.0) for x in levels]
+        )
+
+
+def with_run_in(ode: CorrectedOde, events: Events) -> Events:
+    """Each steady-state dose (SS 1) after a run of real doses, long enough to forget the uncorrected state.
+
+    Amounts no longer add up once flows are corrected. So SS 2 and constant infusions, which are defined
+    by adding, enter with their uncorrected amounts.
+    """
+    events = conform(events, ode.model)
+    steady = (events.records["steady"] == 1) & (events.records["amount"] > 0)
+    if not steady.any():
+        return events
+    rates = np.array(
+        [
+            *decompose(*Predictor(ode.model, events).values[:6])[0],
+            *([ode.model.parameters["KA"].value] if ode.model.route == "oral" else []),
+        ]
+    )
+    slowest = rates[rates > 0].min() * max(1 - ode.alpha, 0.05)
+    rows = np.repeat(np.arange(len(steady)), 1 + steady)
+    records, first = events.records[rows], np.flatnonzero(np.append(np.diff(rows) == 0, False))
+    doses = np.minimum(np.ceil(14 / (slowest * records["interval"][first])), _MOST_RUN_IN)
+    records["time"][first] -= doses * records["interval"][first]
+    records["additional"][first], records["steady"][first + 1], records["resets"][first + 1] = doses - 1, 0, False
+    return events.take(rows, records)
+
+
+def fit_ode(model: Model, events: Events, alpha: float = 0.5, penalty: float = 1.0, joint: bool = True) -> CorrectedOde:
+    """Minimise Σ (log level − log prediction)² + penalty · Σ weights², from a fitted `model`.
+
+    With `joint`, the PK parameters move too. The penalty then leaves to them whatever they can explain.
+    """
+    plain = Predictor(model, events)
+    events, used = plain.events, plain.loggable()
+    levels = events.levels[used]
+    features = Features(events, np.zeros(len(used)), used, events.covariates + model.covariates)
+    weights = np.zeros((4, OWN_TERMS + features.by_record(events).shape[1]))
+    start = CorrectedOde(
+        model, alpha, weights, float(np.median(levels)), float(np.median(events.time_after_dose[used])) or 1.0, features
+    )
+    predictor = Predictor(model, with_run_in(start, events))
+    solve, free = start.solver(predictor, 1e-6), FixedEffects(predictor)
+    flows = np.flatnonzero([True, model.route == "oral", model.compartments > 1, model.compartments > 2])
+    moving, floor = len(free.start) * joint, EPSILON * np.median(levels)
+
+    def unpack(x: Floats) -> tuple[Floats, Floats]:
+        full = weights.copy()
+        full[flows] = x[moving:].reshape(len(flows), -1)
+        return x[:moving] if joint else free.start, full
+
+    def misfit(x: Floats) -> Floats:
+        typical, full = unpack(x)
+        predicted = solve(*free.split(typical), full)[used, 0]
+        return np.append(
+            np.nan_to_num(np.log((predicted + floor) / (levels + floor)), nan=20), np.sqrt(penalty) * x[moving:]
+        )
+
+    def jacobian(x: Floats) -> Floats:  # the step is far above the integrator's own error
+        here = misfit(x)
+        return np.array([misfit(x + step) - here for step in 1e-3 * np.eye(len(x))]).T / 1e-3
+
+    open_ended = np.full(weights[flows].size, np.inf)
+    bounds = np.append(free.lower[:moving], -open_ended), np.append(free.upper[:moving], open_ended)
+    origin = np.clip(np.append(free.start[:moving], np.zeros(len(open_ended))), *bounds)
+    typical, fitted = unpack(least_squares(misfit, origin, jacobian, bounds, ftol=1e-4, max_nfev=40).x)
+    return replace(start, model=free.model(typical) if joint else model, weights=fitted)
