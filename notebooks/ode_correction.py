@@ -6,14 +6,14 @@
 # correction inside the equations, and tests the paper's three propositions about it.
 
 # %% tags=["parameters"]
-data = "quinidine"  # real patients to compare on: a file of dosing records, or a built-in dataset's name
-model = "quinidine"  # a model file, or a built-in model's name; a built-in dataset brings its own
+data = "phenobarbital"  # real patients to compare on: a file of dosing records, or a built-in dataset's name
+model = "phenobarbital"  # a model file, or a built-in model's name; a built-in dataset brings its own
 covariates = None  # columns that the corrections may use besides the model's; none given means a built-in dataset's own
 reading = {}  # reading options for a file, such as {missing: [9999]}
 flow_alpha = 0.7  # the bound α on each flow's relative change; at most 1
 joint = True  # fit the PK parameters together with the correction
 seed = 0  # decides the simulated patients, the folds and the bootstrap
-repeats = 1  # how many times the cross-validation is repeated
+repeats = 2  # how many times the cross-validation is repeated
 folds = 5  # outer folds of patients
 inner_folds = 4  # folds within the training patients, for choosing the penalty
 
@@ -240,5 +240,5 @@ page.say(
 # ## Re-run it
 #
 # ```bash
-# pkutils run ode_correction -p data phenobarbital -p flow_alpha 0.3 -p joint false --out out/
+# pkutils run ode_correction -p data quinidine -p flow_alpha 0.3 -p joint false --out out/
 # ```

@@ -83,7 +83,7 @@ class CorrectedOde:
         )
 
 
-def with_run_in(ode: CorrectedOde, events: Events) -> Events:
+def with_run_in(ode: CorrectedOde, events: Events, lifetimes: float | None = None) -> Events:
     """Each steady-state dose (SS 1) after a run of real doses, long enough to forget the uncorrected state.
 
     Amounts no longer add up once flows are corrected. So SS 2 and constant infusions, which are defined
@@ -99,10 +99,10 @@ def with_run_in(ode: CorrectedOde, events: Events) -> Events:
             *([ode.model.parameters["KA"].value] if ode.model.route == "oral" else []),
         ]
     )
-    slowest = rates[rates > 0].min() * max(1 - ode.alpha, 0.05)
+    span = (lifetimes or 14 / max(1 - ode.alpha, 0.05)) / rates[rates > 0].min()
     rows = np.repeat(np.arange(len(steady)), 1 + steady)
     records, first = events.records[rows], np.flatnonzero(np.append(np.diff(rows) == 0, False))
-    doses = np.minimum(np.ceil(14 / (slowest * records["interval"][first])), _MOST_RUN_IN)
+    doses = np.minimum(np.ceil(span / records["interval"][first]), _MOST_RUN_IN)
     records["time"][first] -= doses * records["interval"][first]
     records["additional"][first], records["steady"][first + 1], records["resets"][first + 1] = doses - 1, 0, False
     return events.take(rows, records)
@@ -121,8 +121,8 @@ def fit_ode(model: Model, events: Events, alpha: float = 0.5, penalty: float = 1
     start = CorrectedOde(
         model, alpha, weights, float(np.median(levels)), float(np.median(events.time_after_dose[used])) or 1.0, features
     )
-    predictor = Predictor(model, with_run_in(start, events))
-    solve, free = start.solver(predictor, 1e-6), FixedEffects(predictor)
+    predictor = Predictor(model, with_run_in(start, events, lifetimes=4))  # within about 1%, which a fit does not feel
+    solve, free = start.solver(predictor, 1e-5), FixedEffects(predictor)
     flows = np.flatnonzero([True, model.route == "oral", model.compartments > 1, model.compartments > 2])
     moving, floor = len(free.start) * joint, EPSILON * np.median(levels)
 
@@ -138,12 +138,24 @@ def fit_ode(model: Model, events: Events, alpha: float = 0.5, penalty: float = 1
             np.nan_to_num(np.log((predicted + floor) / (levels + floor)), nan=20), np.sqrt(penalty) * x[moving:]
         )
 
-    def jacobian(x: Floats) -> Floats:  # the step is far above the integrator's own error
-        here = misfit(x)
-        return np.array([misfit(x + step) - here for step in 1e-3 * np.eye(len(x))]).T / 1e-3
+    covariates, width = features.by_record(events)[events.sample_rows][used], weights.shape[1]
+
+    def jacobian(x: Floats) -> Floats:
+        """A covariate's weight shifts its flow's constant, so it needs no solve of its own.
+
+        That is exact unless the covariate changes within a patient, and then it still points downhill.
+        """
+        here, slopes = misfit(x)[: len(levels)], np.empty((len(levels), len(x)))
+        for position, step in enumerate(3e-3 * np.eye(len(x))):  # far above the integrator's own error
+            term = (position - moving) % width if position >= moving else 0
+            if term < OWN_TERMS:
+                slopes[:, position] = (misfit(x + step)[: len(levels)] - here) / 3e-3
+            else:
+                slopes[:, position] = slopes[:, position - term] * covariates[:, term - OWN_TERMS]
+        return np.vstack([slopes, np.sqrt(penalty) * np.eye(len(x))[moving:]])
 
     open_ended = np.full(weights[flows].size, np.inf)
     bounds = np.append(free.lower[:moving], -open_ended), np.append(free.upper[:moving], open_ended)
     origin = np.clip(np.append(free.start[:moving], np.zeros(len(open_ended))), *bounds)
-    typical, fitted = unpack(least_squares(misfit, origin, jacobian, bounds, ftol=1e-4, max_nfev=40).x)
+    typical, fitted = unpack(least_squares(misfit, origin, jacobian, bounds, ftol=1e-3, xtol=1e-3, max_nfev=25).x)
     return replace(start, model=free.model(typical) if joint else model, weights=fitted)
