@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test benchmark
+.PHONY: book test check-site check-wheel benchmark
 
 book: .venv/installed
 	$(BIN)/pkutils build
@@ -12,6 +12,12 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest
+
+check-site: book
+	$(BIN)/pytest -m site tests/site
+
+check-wheel:
+	.ci/check-wheel
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks

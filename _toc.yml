@@ -1,35 +1,44 @@
 format: jb-book
 root: book/intro
 parts:
-  - caption: A bounded correction
+  - caption: Foundations
     chapters:
-      - file: book/methods
-      - file: notebooks/polymyxin_b
-      - file: notebooks/linezolid
-      - file: notebooks/tacrolimus
-      - file: notebooks/sensitivity
-      - file: notebooks/timing
-  - caption: A stacking ensemble
+      - {file: book/pk_primer, title: PK for a data scientist}
+      - {file: book/validation_primer}
+      - {file: book/methods}
+  - caption: The two papers
     chapters:
-      - file: notebooks/olanzapine
+      - {file: notebooks/polymyxin_b, title: "Polymyxin B: a bounded correction"}
+      - {file: notebooks/linezolid, title: "Linezolid: fit against prediction"}
+      - {file: notebooks/tacrolimus, title: "Tacrolimus: a weak baseline"}
+      - {file: notebooks/sensitivity, title: Sensitivity}
+      - {file: notebooks/timing, title: Timing}
+      - {file: notebooks/olanzapine, title: "Olanzapine: a stack"}
+      - {file: book/papers, title: Item by item}
   - caption: Past the papers
     chapters:
-      - file: notebooks/forecasting
-      - file: notebooks/dosing
-      - file: notebooks/benchmark
-      - file: notebooks/ode_correction
-      - file: notebooks/when_it_helps
+      - {file: notebooks/forecasting, title: Forecasting}
+      - {file: notebooks/dosing, title: Dosing}
+      - {file: notebooks/benchmark, title: The benchmark}
+      - {file: notebooks/ode_correction, title: Inside the ODE}
+      - {file: notebooks/when_it_helps, title: When it helps}
   - caption: Your own data
     chapters:
-      - file: book/first_report
-      - file: notebooks/compare
-  - caption: Manual
+      - {file: book/first_report}
+      - {file: notebooks/compare, title: Which method is best?}
+      - {file: book/own_method}
+      - {file: book/teaching}
+  - caption: Reference
     chapters:
-      - file: book/running
-      - file: book/data_files
-      - file: book/model_files
-      - file: book/feature_tables
-      - file: book/python
-      - file: book/validation
-      - file: book/speed
-      - file: book/references
+      - {file: book/running}
+      - {file: book/data_files}
+      - {file: book/model_files}
+      - {file: book/feature_tables}
+      - {file: book/python}
+      - {file: book/parameters}
+      - {file: book/api}
+      - {file: book/validation}
+      - {file: book/speed}
+      - {file: book/architecture}
+      - {file: book/glossary}
+      - {file: book/references}

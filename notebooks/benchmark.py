@@ -4,6 +4,9 @@
 # Every method in the book meets every built-in real dataset, on the same patient-wise folds and with the same
 # defaults. Each dataset has the best mechanistic model that we could find for it, and every method gets that model.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** say which kind of information lowers the error most, and how sure that is.
+
 # %% tags=["parameters"]
 datasets = ["phenobarbital", "quinidine", "remifentanil", "theophylline"]  # built-in datasets
 files = []  # further datasets, each {data: FILE, route: oral} or with model, and optionally covariates and reading
@@ -59,7 +62,7 @@ errors = pd.DataFrame({name: scored.metrics.MAE for name, scored in later.items(
 # %% [markdown]
 # ## Results
 
-# %% tags=["headline"]
+# %%
 page.figure(
     findings.across_datasets(errors),
     "Error on held-out patients' second and later levels. Bars are geometric means over the datasets. The last three "

@@ -4,6 +4,9 @@
 # This study takes a file of doses and levels, tests every method in the book on patients that it has not seen, and
 # says whether machine learning is worth the trouble. It needs no model: given the route, it finds one.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** compare methods on a file of your own, and read a verdict with its uncertainty.
+
 # %% tags=["parameters"]
 data = "phenobarbital"  # a file of dosing records, or a built-in dataset's name
 route = "bolus"  # oral, bolus or infusion, to have a model found from the data; with other data there is no default

@@ -4,6 +4,9 @@
 # A forecast is a means to a dose. This study follows one patient level by level, and then asks of each candidate
 # regimen how likely it is to meet a target. It is for research and teaching, and is not a medical device.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** turn a posterior into the chance of meeting a target, and say when no dose should be proposed.
+
 # %% tags=["parameters"]
 data = "phenobarbital"  # a file of dosing records, or a built-in dataset's name
 model = "phenobarbital"  # a fitted or published model file or a saved forecaster, used as it is; a built-in name is first fitted to its dataset
@@ -43,7 +46,7 @@ if others is not None:
     forecaster = pk.fit(with_variability(forecaster), others).model
 pk_model = getattr(forecaster, "model", forecaster)
 page.say(
-    f"{badge(events.source.kind)} Patient {plain(page.patient(events.patients[0]))} of {description.data(events, pk_model)}",
+    f"{badge(events.source.kind)} We follow patient {plain(page.patient(events.patients[0]))}. {description.data(events, pk_model)}",
     f"{description.structure(pk_model)} "
     + (
         "It is used as it was given."
@@ -108,7 +111,7 @@ else:
         best = advice.best
         verdict = (
             f"From {count(events.level_count, 'level')}, **{best.dose:g}{in_unit(units.get('AMT'))} every {best.interval:g}{in_unit(units['TIME'])}** "
-            f"has a {percent(best.probability)} chance of {aim}. The chance is {percent(best.below)} of falling below, and "
+            f"gives {aim} with a chance of {percent(best.probability)}. It is {percent(best.below)} of falling below, and "
             f"{percent(best.above)} of going above."
         )
 page.say(verdict)
@@ -220,6 +223,17 @@ proposed = {"doses": [advice.best.dose], "intervals": [advice.best.interval], "t
 soon = pk.recommend(forecaster, events, **proposed, after=48).candidates["median"].iloc[0]
 page.say(
     f"The median trough is {number(soon)}{measure} after two days, and {number(advice.best['median'])} at steady state."
+)
+
+# %% [markdown] tags=["exercise"]
+# **4. Dose without a model.** The rule of three scales the present dose by the target over the last level. What does it
+# propose here, and what does it assume?
+
+# %% tags=["solution"]
+last_dose, last_level = events.last_doses["amount"][-1], events.levels[-1]
+page.say(
+    f"It proposes {number(last_dose * np.mean(window) / last_level)} mg at the present interval, where the model proposed "
+    f"{advice.best.dose:g} mg every {advice.best.interval:g} h. It takes the last level for a steady-state trough, measured without error."
 )
 
 # %% [markdown] tags=["book-only"]

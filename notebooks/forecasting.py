@@ -5,6 +5,9 @@
 # one measured level says how. This study goes from one curve for everyone to a curve per patient, and measures
 # what each earlier level is worth.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** fit and check a mixed-effects model, and forecast a level from earlier ones.
+
 # %% tags=["parameters"]
 data = "phenobarbital"  # a file of dosing records, or a built-in dataset's name
 model = "phenobarbital"  # a model file, or a built-in model's name; a built-in dataset brings its own
@@ -20,12 +23,16 @@ show_ids = False  # name patients by their ID, and not by their place in the fil
 import numpy as np
 
 import pkutils as pk
+from pkutils.comparison.groups import by_earlier_levels
 from pkutils.comparison.profiles import individual_profiles
 from pkutils.data.files import to_yaml
 from pkutils.kinetics.mixed.foce import with_variability
+from pkutils.kinetics.outlook import outlook
 from pkutils.kinetics.predictive_check import predictive_check
 from pkutils.report import description, figures, population, published, sections, verdicts
 from pkutils.report.chapter import Chapter
+from pkutils.report.sliders import Frame, slider_figure
+from pkutils.report.style import colour
 from pkutils.report.text import decimals, listing, number, percent, plain, relative
 from pkutils.studies.inputs import load
 
@@ -130,6 +137,35 @@ page.say(
     f"{check.observed.between(check.lower, check.upper).sum()} of the {len(check)} observed percentiles lie within their band."
 )
 
+# %% [markdown] tags=["book-only"]
+# ### A forecast tightens as levels arrive
+#
+# Slide to give the model one more of this newborn's levels. Open points are levels that it has not seen yet.
+
+# %% tags=["book-only"]
+busiest = int(np.bincount(events.samples["patient"]).argmax())
+newborn, others = events.subset([busiest]), events.subset(np.setdiff1d(events.patients, [busiest]))
+without = pk.fit(start, others).model
+steps = [outlook(without, newborn, known) for known in range(newborn.level_count + 1)]
+
+
+def after(known):
+    low, middle, high = steps[known].band
+    return Frame(
+        middle,
+        f"At the end, the 90% band runs from {low[-1]:.0f} to {high[-1]:.0f} mg/L.",
+        np.array([low, high]),
+        known,
+    )
+
+
+html = slider_figure(
+    steps[0].times, {"Levels known": (range(len(steps)), 1)}, after,
+    labels=("Time (h)", "Concentration (mg/L)"), colour=colour("map"), points=(steps[0].sample_times, steps[0].levels),
+    alt="One newborn's forecast band and levels over six days.",
+)  # fmt: skip
+page.interactive(html, "The 90% band of the true concentration, from a model fitted to the other newborns.")
+
 # %% [markdown]
 # ### Does it forecast?
 #
@@ -140,14 +176,14 @@ page.say(
 # %%
 methods = ["mechanistic", "constrained", "ratio", "map"]
 comparison = pk.compare(start, events, methods, repeats=repeats, folds=folds, inner_folds=inner_folds, seed=seed)
-by_count = comparison.by(np.minimum(comparison.earlier_levels, 3)).rename(index={3: "3 or more"})
+by_count = by_earlier_levels(comparison)
 page.figure(
     population.errors_by_group(by_count, "Earlier levels of the same patient", events),
     "Held-out error by the number of earlier levels. Compare methods within a group: the groups hold different levels.",
     "by_earlier_levels",
     alt="One line per method of mean absolute error against the number of earlier levels.",
 )
-page.save_table(by_count.rename_axis("earlier levels"), "by_earlier_levels")
+page.save_table(by_count, "by_earlier_levels")
 page.save_table(comparison.predictions, "predictions")
 
 # %%

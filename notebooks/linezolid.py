@@ -4,6 +4,9 @@
 # A correction nearly always improves the fit to the patients that it learned from. This study first scores it
 # in that tempting way, then holds patients out, and sees how much of the gain is left.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** explain why in-sample and inner errors are too low, and measure by how much.
+
 # %% tags=["parameters"]
 data = "linezolid"  # a file of dosing records, or a built-in dataset's name
 model = "linezolid"  # a model file, or a built-in model's name; a built-in dataset brings its own

@@ -5,6 +5,9 @@
 # An output correction cannot know that a slower clearance today means a higher level tomorrow. This study puts the
 # correction inside the equations, and tests the paper's three propositions about it.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** correct a flow without breaking mass balance, and state what the three propositions promise.
+
 # %% tags=["parameters"]
 data = "phenobarbital"  # real patients to compare on: a file of dosing records, or a built-in dataset's name
 model = "phenobarbital"  # a model file, or a built-in model's name; a built-in dataset brings its own
@@ -111,7 +114,7 @@ page.table(
 )
 new = mae["An unseen dose"]
 extrapolation = (
-    f"On a **simulated** drug with saturable elimination, the correction inside the ODE recovered clearance to within {percent(off)}. "
+    f"{badge('simulated')} On a drug with saturable elimination, the correction inside the ODE recovered clearance to within {percent(off)}. "
     f"At an unseen dose its MAE was {relative(new['ode'], new['mechanistic'])} than the PK model's, and "
     f"{relative(new['ode'], new['constrained'])} than with the bounded output correction."
 )
@@ -235,6 +238,16 @@ page.say(
     f"Clearance is {number(low)} L/h at low levels and {number(high)} at high ones, though the truth is one value. With one dose "
     "level, concentration and time after dose move together, and the data cannot tell their effects apart."
 )
+
+# %% [markdown] tags=["exercise"]
+# **3. Alone or jointly?** Hold the PK parameters at their pooled fit, and learn only the correction. How does that predict
+# the unseen dose?
+
+# %% tags=["solution"]
+alone, jointly = (
+    np.abs(fit_ode(pooled, studied, flow_alpha, 0.1, j).predict(unseen) - unseen.levels).mean() for j in (False, True)
+)
+page.say(f"MAE is {number(alone)} mg/L alone and {number(jointly)} jointly.")
 
 # %% [markdown] tags=["book-only"]
 # ## Re-run it

@@ -5,6 +5,9 @@
 # learners, and explain the result. This study runs their whole framework, then asks two more questions. How
 # much of the score comes from meeting the same patient twice? And does a simple model do as well?
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** build and explain a stack, measure leakage between rows, and set machine learning against a simple rule.
+
 # %% tags=["parameters"]
 data = "olanzapine"  # a table with one row per level, or a built-in dataset's name
 target = "Olanzapine (ng/mL)"  # the column to predict; required for your own table
@@ -494,6 +497,23 @@ page.say(
     f"Assay error alone gives an MAE of {number(ceiling)}{unit}, against {number(contest.MAE.min())} for the best "
     "model. Between them lie mostly the differences in clearance that no column records. Only a patient's own "
     "levels can reveal those."
+)
+
+# %% [markdown] tags=["exercise"]
+# **3. Give the learners some pharmacology.** Let them predict the level *per milligram*, and multiply by the dose. Does
+# that help, and what does it now say of a doubled dose?
+
+# %% tags=["solution"]
+from dataclasses import replace
+
+per_mg = replace(cohorts, table=replace(table, levels=table.levels / table.features[dose].to_numpy()))
+others = tuple(feature for feature in causes if feature.column != dose)
+scaled = (
+    evaluation.fit_stack(per_mg, choices.Recipe(recipe.learners, others)).levels(validation.features)
+    * validation.features[dose]
+)
+page.say(
+    f"MAE is {number(np.abs(scaled - validation.levels).mean())}{unit}. Twice the dose now gives twice the level, by construction."
 )
 
 # %% [markdown] tags=["book-only"]

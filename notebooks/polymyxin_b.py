@@ -5,6 +5,9 @@
 # its errors might find what it missed, or might only learn noise. This study bounds such a correction, and
 # tests it on patients that it has never seen.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** write down the bounded correction, run a nested comparison by patient, and read a paired test.
+
 # %% tags=["parameters"]
 data = "polymyxin_b"  # a file of dosing records, or a built-in dataset's name
 model = "polymyxin_b"  # a model file, or a built-in model's name; a built-in dataset brings its own
@@ -28,11 +31,13 @@ import numpy as np
 
 import pkutils as pk
 from pkutils.comparison import Boosted, Hybrid
-from pkutils.comparison.profiles import held_out_profiles
+from pkutils.comparison.profiles import best_sampled, held_out_profiles, profile
 from pkutils.learning import Baseline, BoundedCorrection
 from pkutils.report import figures, sections, verdicts
 from pkutils.report.chapter import Chapter
 from pkutils.report.published import figures_for
+from pkutils.report.sliders import Frame, slider_figure
+from pkutils.report.style import colour
 from pkutils.report.text import listing, number, percent, plain
 from pkutils.studies.inputs import load
 
@@ -92,6 +97,30 @@ page.figure(
     "bound",
     alt="Residuals scattered around an S-shaped curve that flattens at plus and minus alpha.",
 )
+
+# %% [markdown] tags=["book-only"]
+# Move the slider to see what a bound allows. How wide must it be to reach this patient's levels, and what is then left
+# of the PK model's say?
+
+# %% tags=["book-only"]
+one = profile(events, best_sampled(events, 3)[-1], {"curve": lambda rows: pk.predict(fit.model, rows).PRED.to_numpy()})
+curve, distance = (
+    one.curves["curve"],
+    np.abs(np.log(one.levels / np.interp(one.sample_times, one.times, one.curves["curve"]))),
+)
+
+
+def allowed(alpha):
+    says = f"The hybrid may be {np.exp(-alpha):.2f} to {np.exp(alpha):.2f} times the PK curve. That reaches {(distance <= alpha).sum()} of these {len(distance)} levels."
+    return Frame(curve, says, np.outer(np.exp([-alpha, alpha]), curve))
+
+
+html = slider_figure(
+    one.times, {"The bound α": ([0, 0.1, 0.15, 0.25, 0.35, 0.5, 0.75, 1, 1.25], 0.35)}, allowed,
+    labels=("Time (h)", "Concentration (mg/L)"), colour=colour("constrained"), points=(one.sample_times, one.levels),
+    alt="One patient's levels, the PK curve, and the band around it that the bound allows.",
+)  # fmt: skip
+page.interactive(html, "The band that α allows, for the patient with the highest levels.")
 
 # %% [markdown]
 # ### The test
@@ -193,6 +222,24 @@ between = residual.groupby(table.ID).transform("mean").var() / residual.var()
 page.say(
     f"Each patient's mean residual accounts for {percent(between)} of the variance. One earlier level says "
     "much about that mean. A correction from covariates can reach only the part of it that they explain."
+)
+
+# %% [markdown] tags=["exercise"]
+# **3. Another way to bound.** Fit the unconstrained correction, and simply cut it off at ±0.15. Is the paper's smooth
+# bound any better than that?
+
+
+# %% tags=["solution"]
+class CutOff(Hybrid):
+    def predict(self, events):
+        rows = self.baseline.rows(events)
+        return rows.corrected(self.correction.predict(rows.features).clip(-0.15, 0.15))
+
+
+rivals = [Hybrid([0.15], [0], [10.0]), CutOff(None, [0], [10.0], name="cut off")]
+mae = pk.compare(model, events, rivals, **plan).metrics["MAE"]
+page.say(
+    f"With the linear form, MAE is {number(mae['constrained'])} under tanh and {number(mae['cut off'])} when cut off."
 )
 
 # %% [markdown] tags=["book-only"]

@@ -5,6 +5,9 @@
 # prediction among its features, so it could learn to cancel a change in it. This study moves one parameter at
 # a time, and watches both predictions.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** measure how a prediction responds to a parameter, and say why a correction changes that.
+
 # %% tags=["parameters"]
 data = "polymyxin_b"  # a file of dosing records, or a built-in dataset's name
 model = "polymyxin_b"  # a model file, or a built-in model's name; a built-in dataset brings its own
@@ -136,19 +139,7 @@ page.answer(verdicts.sensitivity(changes), warnings=everyone.mechanistic.warning
 # %% [markdown] tags=["exercise"]
 # ## Exercises
 #
-# **1. Remove the bound.** Repeat the analysis with the unconstrained correction. How much of the response to
-# clearance is left?
-
-# %% tags=["solution"]
-unbounded = Hybrid(None, [centre_count], [ridge]).fit(everyone)
-shares = [sensitivity(each, events, ["CL"], step).mean() for each in (hybrid, unbounded)]
-with_bound, without = (share["constrained"] / share["mechanistic"] for share in shares)
-page.say(
-    f"The hybrid's response is {percent(with_bound)} of the PK model's with the bound, and {percent(without)} without."
-)
-
-# %% [markdown] tags=["exercise"]
-# **2. A large step.** Triple the clearance. Show that the hybrid's log prediction changes by no more than 2α
+# **1. A large step.** Triple the clearance. Show that the hybrid's log prediction changes by no more than 2α
 # more or less than the PK model's does.
 
 # %% tags=["solution"]
@@ -158,6 +149,18 @@ in_model = hybrid.baseline.rows(events, tripled).log_prediction - rows.log_predi
 page.say(
     f"δ can go from −α to +α at most, so the gap is at most 2α = {2 * alpha:.2f}. The largest here is "
     f"{np.abs(in_hybrid - in_model).max():.2f}. A large change always gets through, whatever the correction learned."
+)
+
+# %% [markdown] tags=["exercise"]
+# **2. Remove the bound.** Repeat the analysis with the unconstrained correction. How much of the response to
+# clearance is left?
+
+# %% tags=["solution"]
+unbounded = Hybrid(None, [centre_count], [ridge]).fit(everyone)
+shares = [sensitivity(each, events, ["CL"], step).mean() for each in (hybrid, unbounded)]
+with_bound, without = (share["constrained"] / share["mechanistic"] for share in shares)
+page.say(
+    f"The hybrid's response is {percent(with_bound)} of the PK model's with the bound, and {percent(without)} without."
 )
 
 # %% [markdown] tags=["book-only"]

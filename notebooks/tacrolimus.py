@@ -5,6 +5,9 @@
 # study weakens a model on purpose, measures how much of the damage the correction undoes, and sets that beside
 # simply fitting the model properly.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** work out the most that a bound can remove, and tell a rescued baseline from a good one.
+
 # %% tags=["parameters"]
 data = "tacrolimus"  # a file of dosing records, or a built-in dataset's name
 model = "tacrolimus"  # a model file, or a built-in model's name; a built-in dataset brings its own

@@ -4,6 +4,9 @@
 # A correction is only worth having in practice if it is cheap. This study times each stage of one fit, on the
 # machine that made this page, and sets the exact solver beside a general ODE solver.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** time a computation fairly, and say why an exact solver makes nested validation cheap.
+
 # %% tags=["parameters"]
 data = "polymyxin_b"  # a file of dosing records, or a built-in dataset's name
 model = "polymyxin_b"  # a model file, or a built-in model's name; a built-in dataset brings its own
@@ -140,7 +143,19 @@ page.answer(cost, race, warnings=fit.warnings)
 # %% [markdown] tags=["exercise"]
 # ## Exercises
 #
-# **1. A fairer rival?** Try LSODA in place of RK45, and a looser tolerance. How much time does that save, and
+# **1. The price of honesty.** How many mechanistic fits does 5 × 5 validation with four inner folds need? How
+# long would they take here, and how long if each were slower by the ratio between the two solvers?
+
+# %% tags=["solution"]
+fits = 5 * 5 * (1 + 4)
+total = fits * took["Mechanistic fit and prediction"]
+page.say(
+    f"{fits} fits take about {seconds(total)} here. Slower by that ratio, they would take "
+    f"{number(total * integrated / solved / 60, 2)} minutes."
+)
+
+# %% [markdown] tags=["exercise"]
+# **2. A fairer rival?** Try LSODA in place of RK45, and a looser tolerance. How much time does that save, and
 # how much accuracy does it cost?
 
 # %% tags=["solution"]
@@ -155,18 +170,6 @@ for tolerance in (1e-6, 1e-3):
         f"At a tolerance of {tolerance:.0e}, LSODA takes {seconds(rival_took)}, {number(rival_took / solved, 2)} times "
         f"the exact solver, and is off by {np.abs(rival() - exact).max() / exact.max():.0e}."
     )
-
-# %% [markdown] tags=["exercise"]
-# **2. The price of honesty.** How many mechanistic fits does 5 × 5 validation with four inner folds need? How
-# long would they take here, and how long if each were slower by the ratio between the two solvers?
-
-# %% tags=["solution"]
-fits = 5 * 5 * (1 + 4)
-total = fits * took["Mechanistic fit and prediction"]
-page.say(
-    f"{fits} fits take about {seconds(total)} here. Slower by that ratio, they would take "
-    f"{number(total * integrated / solved / 60, 2)} minutes."
-)
 
 # %% [markdown] tags=["book-only"]
 # ## Re-run it

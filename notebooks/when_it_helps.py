@@ -4,13 +4,16 @@
 # On real patients nobody knows what the model lacks. In a simulation we do. This study breaks a model in one way at
 # a time, and maps where each correction gains, where it harms, and how many patients it takes to tell.
 
+# %% [markdown] tags=["book-only"]
+# **After this chapter you can** name the faults that a correction can mend, and judge whether a study was large enough.
+
 # %% tags=["parameters"]
 faults = ["none", "covariate", "compartment", "saturation", "times"]  # the ways in which the fitted model is wrong
 sizes = [0.4, 1.0]  # how wrong, as multiples of each fault's standard size
 patient_counts = [20, 60, 180]  # training patients
 level_counts = [2, 4, 8]  # levels per patient
 noises = [0.1, 0.2, 0.4]  # SDs of the log-scale assay error
-replicates = 6  # simulated studies in each cell
+replicates = 8  # simulated studies in each cell
 seed = 0  # decides every simulated study
 
 # %%
@@ -192,21 +195,7 @@ page.answer(show.summary(by_fault), power)
 # %% [markdown] tags=["exercise"]
 # ## Exercises
 #
-# **1. Mend the model instead.** With a missing compartment, compare the constrained hybrid with a PK model that is
-# found from the data.
-
-# %% tags=["solution"]
-import pkutils as pk
-
-study, new = (Scenario("compartment").simulate(n) for n in (1, 2))
-patched = pk.compare(experiments.MODEL, study, ["mechanistic", "constrained"], test=new).metrics.MAE
-mended = pk.compare(None, study, ["mechanistic"], route="bolus", test=new).metrics.MAE
-page.say(
-    f"MAE is {patched['mechanistic']:.2f} mg/L for the wrong model, {patched['constrained']:.2f} with its correction, and {mended['mechanistic']:.2f} for the model that was found."
-)
-
-# %% [markdown] tags=["exercise"]
-# **2. Patients who are all alike.** Take away the unexplained differences between patients. What can a correction for
+# **1. Patients who are all alike.** Take away the unexplained differences between patients. What can a correction for
 # the missing covariate gain then, and why is that so much more?
 
 # %% tags=["solution"]
@@ -217,6 +206,20 @@ mae = [
 usual, alike = (1 - each["unconstrained"] / each["mechanistic"] for each in mae)
 page.say(
     f"The gain goes from {percent(usual)} to {percent(alike)}. Error that nothing explains stays in every method's MAE, and dilutes any gain."
+)
+
+# %% [markdown] tags=["exercise"]
+# **2. Mend the model instead.** With a missing compartment, compare the constrained hybrid with a PK model that is
+# found from the data.
+
+# %% tags=["solution"]
+import pkutils as pk
+
+study, new = (Scenario("compartment").simulate(n) for n in (1, 2))
+patched = pk.compare(experiments.MODEL, study, ["mechanistic", "constrained"], test=new).metrics.MAE
+mended = pk.compare(None, study, ["mechanistic"], route="bolus", test=new).metrics.MAE
+page.say(
+    f"MAE is {patched['mechanistic']:.2f} mg/L for the wrong model, {patched['constrained']:.2f} with its correction, and {mended['mechanistic']:.2f} for the model that was found."
 )
 
 # %% [markdown] tags=["book-only"]

@@ -50,6 +50,11 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("data", metavar="DATA", help="a file, or a built-in dataset's name")
     check.set_defaults(command=_check)
 
+    students = commands.add_parser("students", help="write every chapter as a notebook without its solutions")
+    students.add_argument("--out", required=True, type=Path, metavar="DIR", help="the folder for the notebooks")
+    students.add_argument("--solutions", action="store_true", help="keep the solutions")
+    students.set_defaults(command=_students)
+
     for command, which in (
         (run, "see 'pkutils list STUDY'"),
         (check, "model, covariates or reading; for a feature table, target and patient"),
@@ -94,6 +99,12 @@ def _run(options: argparse.Namespace) -> None:
     from pkutils.studies.runner import run_study
 
     print(f"The report is at {run_study(study, from_command_line(options.p, options.f), options.out)}")
+
+
+def _students(options: argparse.Namespace) -> None:
+    from pkutils.studies.handouts import write_handouts
+
+    print(f"{len(write_handouts(options.out, options.solutions))} notebooks are in {options.out}")
 
 
 def _check(options: argparse.Namespace) -> None:

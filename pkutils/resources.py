@@ -34,5 +34,6 @@ def versions() -> dict[str, str]:
 @cache
 def fingerprint() -> str:
     """Changes with any source file of the package or version under it. Part of every cache key."""
-    sources = checksum(*sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html")]))
+    files = sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.html")])
+    sources = checksum(*(file for file in files if not file.is_relative_to(PACKAGE / "_content")))
     return hashlib.sha256(f"{sources}{versions()}".encode()).hexdigest()[:16]

@@ -7,7 +7,7 @@ import pytest
 
 import pkutils as pk
 from pkutils.resources import content
-from pkutils.studies.catalog import studies
+from pkutils.studies.catalog import chapters, studies
 from pkutils.studies.notebook import tags
 
 
@@ -19,16 +19,30 @@ def blocks(page, language):
 def test_each_chapter_is_in_the_book_with_limits_exercises_and_its_command(study):
     cells = jupytext.read(study.path).cells
     prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    assert f"notebooks/{study.name}\n" in (content() / "_toc.yml").read_text()
+    assert f"notebooks/{study.name}," in (content() / "_toc.yml").read_text()
     assert sum("solution" in tags(cell) for cell in cells) >= 2
     assert "## Limits" in prose
     assert f"pkutils run {study.name}" in prose
 
 
+@pytest.mark.parametrize("chapter", chapters().values(), ids=list(chapters()))
+def test_each_chapter_has_aims(chapter):
+    assert "you can**" in chapter.path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", sorted(set(pk.__all__) - {"InputError"}))
+def test_each_public_function_has_an_example(name):
+    assert ">>> " in getattr(pk, name).__doc__
+
+
+def test_the_template_is_read():
+    assert pk.read_events(content() / "book" / "template.csv").samples["time"].tolist() == [23.75, 11.5]
+
+
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("python.md", "python")), {})
-    assert "rescaled" in capsys.readouterr().out
+    assert "converged" in capsys.readouterr().out
 
 
 def test_the_example_files_are_read(tmp_path):

@@ -69,16 +69,15 @@ def against_alpha(scenario: Scenario, alphas: Sequence[float], replicates: int, 
 
 
 def starts_and_bounds(seed: int, factors: Sequence[float] = (3, 10, 100)) -> pd.DataFrame:
-    """A two-compartment fit from 12 starts that are each factor too high or low in every parameter."""
-    events, random = Scenario("compartment", levels=6).simulate(seed), np.random.default_rng(seed)
+    """A two-compartment fit from all 16 starts that are each factor too high or low in every parameter."""
+    events = Scenario("compartment", levels=6).simulate(seed)
     truth = {"CL": CL, "V": V, "Q": 10.0, "V2": 2 * V}
     best = fit(MODEL.replace(compartments=2, parameters=truth), events).objective
     rows = []
-    for factor, (way, starts, reach) in product(
-        factors, [("One start", 1, None), ("Up to four starts", 4, None), ("Bounds twofold around the start", 4, 2)]
-    ):
-        for _ in range(12):
-            values = {name: value * factor ** random.choice([-1.0, 1.0]) for name, value in truth.items()}
+    ways = [("One start", 1, None), ("Up to four starts", 4, None), ("Bounds twofold around the start", 4, 2)]
+    for factor, signs in product(factors, product((-1.0, 1.0), repeat=len(truth))):
+        values = {name: value * factor**sign for (name, value), sign in zip(truth.items(), signs, strict=True)}
+        for way, starts, reach in ways:
             bounded = {
                 name: {"value": x} | ({"lower": x / reach, "upper": x * reach} if reach else {})
                 for name, x in values.items()

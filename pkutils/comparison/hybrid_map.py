@@ -93,6 +93,11 @@ def _choose(
 
 
 def fit_forecaster(model: ModelSource, events: EventSource, seed: int = 0, coverage: float = 0.9) -> HybridForecaster:
-    """Fit hybrid-map to these patients, for `forecast` and `recommend`. `save` and `read_forecaster` keep it."""
+    """Fit hybrid-map to these patients, for `forecast` and `recommend`. `save` and `read_forecaster` keep it.
+
+    >>> import pkutils as pk
+    >>> len(pk.forecast(fit_forecaster("phenobarbital", "phenobarbital"), "phenobarbital"))
+    155
+    """
     model = read_model(model)
     return HybridMap(coverage).fit(Training(model, conform(read_events(events), model), seed)).forecaster

@@ -56,8 +56,8 @@ def continuity(ode: CorrectedOde, events: Events) -> pd.DataFrame:
         "CL": lambda size: replace(ode, model=ode.model.scaled("CL", 1 + size)).predict(events, 1e-10),
         "The correction's weights": lambda size: replace(ode, weights=ode.weights + size).predict(events, 1e-10),
     }
-    for name in [name for name in ode.model.covariates if events.column(name).labels is None][:1]:
-        nudges[name] = lambda size, name=name: ode.predict(events.with_scaled(name, 1 + size), 1e-10)  # type: ignore[misc]
+    for name in [name for name in ode.model.covariates + events.covariates if events.column(name).labels is None][:1]:
+        nudges[f"The covariate {name}"] = lambda size, name=name: ode.predict(events.with_scaled(name, 1 + size), 1e-10)  # type: ignore[misc]
     sizes, here = np.geomspace(1e-5, 0.1, 5), ode.predict(events, 1e-10)
     return pd.DataFrame(
         {name: [np.abs(nudge(size) - here).max() / here.max() for size in sizes] for name, nudge in nudges.items()},

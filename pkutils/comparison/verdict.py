@@ -53,7 +53,7 @@ def findings(comparison: Comparison) -> list[Finding]:
         reference = usual if usual in rivals else rivals[0]
         if others := [name for name in rivals if name != reference]:
             questions[task] = scored, reference, others
-    # Folds share training patients, so gains vary more than independent ones would (Nadeau and Bengio's factor).
+    # Folds share training patients, so gains vary more than independent ones would.
     folds = len(comparison.folds) // comparison.repeats
     inflation = np.sqrt(1 + 1 / (folds - 1)) if folds > 1 else 1.0
     for task, (scored, reference, others) in questions.items():

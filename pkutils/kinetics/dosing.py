@@ -82,6 +82,11 @@ def recommend(
 
     The metric is that of the true concentration, at steady state or in the dosing interval that ends `after`
     so long on the new regimen. AUC is per 24 hours. `duration` is an infusion's, by default the last one's.
+
+    >>> newborn = read_events("phenobarbital", where={"ID": 1})
+    >>> advice = recommend("phenobarbital", newborn, target=(80, 90), doses=[2, 3], intervals=[12])
+    >>> advice.best is None, advice.reasons[0][:31]
+    (True, 'No candidate reaches the target')
     """
     with checking("recommend"):
         request = Request.model_validate(

@@ -11,7 +11,11 @@ from pkutils.kinetics.prediction import Predictor
 
 
 def simulate(model: ModelSource, events: EventSource, seed: int = 0) -> pd.DataFrame:
-    """Simulated levels at the table's sample rows: ID TIME DV. Additive error can make a level negative."""
+    """Simulated levels at the table's sample rows: ID TIME DV. Additive error can make a level negative.
+
+    >>> simulate("phenobarbital", "phenobarbital", seed=0).shape
+    (155, 3)
+    """
     predictor, random = Predictor(read_model(model), read_events(events)), np.random.default_rng(seed)
     return predictor.events.sample_table(DV=draw_levels(predictor, random))
 

@@ -123,7 +123,13 @@ def describe(features: Features, events: Events, evidence: Evidence) -> Floats:
 
 
 def read_forecaster(path: str | PathLike[str]) -> HybridForecaster:
-    """Open a saved hybrid-map forecaster. The file holds only numbers and text, so opening it runs no code."""
+    """Open a saved hybrid-map forecaster. The file holds only numbers and text, so opening it runs no code.
+
+    >>> import pkutils as pk
+    >>> pk.fit_forecaster("phenobarbital", "phenobarbital").save("forecaster.npz")
+    >>> read_forecaster("forecaster.npz").model.covariates
+    ('WT', 'APGAR')
+    """
 
     def build(about: dict[str, Any], parts: list[Any], _: Any) -> HybridForecaster:
         corrections = {

@@ -70,7 +70,18 @@ _DESCRIBED = ("half_width", "coverage", "target", "dose", "simulated", "learner_
 
 
 def read_stack(path: str | PathLike[str]) -> StackModel:
-    """Open a saved stack. The file holds only numbers and text, so opening it runs no code."""
+    """Open a saved stack. The file holds only numbers and text, so opening it runs no code.
+
+    The `olanzapine` study writes one. Here a small one is fitted first.
+
+    >>> from pkutils.comparison.stacking import choices, cohorts, evaluation
+    >>> from pkutils.data.feature_table import read_features
+    >>> split = cohorts.split(read_features("quinidine", "Level", "ID"))
+    >>> recipe = choices.Recipe({"MLR": {}}, (Feature("GLYCO"),))
+    >>> evaluation.fit_model(split, recipe).save("stack.npz")
+    >>> read_stack("stack.npz").predict(pd.DataFrame({"GLYCO": [1.2]})).columns.tolist()
+    ['PRED', 'LOWER', 'UPPER']
+    """
 
     def build(about: dict[str, Any], parts: list[Any], arrays: dict[str, Any]) -> StackModel:
         features = [Feature(column, tuple(labels)) for column, labels in about["features"]]

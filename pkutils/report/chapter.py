@@ -32,11 +32,12 @@ def _markdown(text: str) -> dict[str, str]:
 class Chapter:
     """Make one at the top of a notebook. It keeps a place there for the answer, which comes last."""
 
-    def __init__(self, source: Source, ids: pd.Index | None = None, show_ids: bool = False) -> None:
+    def __init__(
+        self, source: Source, ids: pd.Index | None = None, show_ids: bool = False, answers: bool = True
+    ) -> None:
         self.source, self._ids, self._show_ids = source, ids, show_ids
-        self._answer = display(
-            _markdown("*The answer appears here once every cell has run.*"), raw=True, display_id=True
-        )
+        waiting = _markdown("*The answer appears here once every cell has run.*")
+        self._answer = display(waiting, raw=True, display_id=True) if answers else None
 
     def answer(self, *paragraphs: str, warnings: Iterable[str] = ()) -> None:
         """Fill in the answer at the top, with any warning about the fits beside it."""
@@ -94,6 +95,11 @@ class Chapter:
             "pkutils": {"file": f"figures/{name}.png"},
         }
         display({"image/png": image.getvalue(), "text/plain": alt}, raw=True, metadata=metadata)
+        self.say(self._caption(caption, kind))
+
+    def interactive(self, html: str, caption: str, kind: str | None = None) -> None:
+        """Show a figure with sliders. A report has no scripts, so tag the cell `book-only`."""
+        display({"text/html": html, "text/plain": caption}, raw=True)
         self.say(self._caption(caption, kind))
 
     def patient(self, number: int) -> str:

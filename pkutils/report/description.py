@@ -166,4 +166,4 @@ def spread(values: Any) -> str:
     low, middle, high = (
         f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" for value in np.quantile(values, [0, 0.5, 1])
     )
-    return f"{middle} ({low} to {high})"
+    return middle if low == high else f"{middle} ({low} to {high})"

@@ -12,7 +12,8 @@ from nbformat import NotebookNode
 
 from pkutils.resources import checksum, content, fingerprint
 from pkutils.studies import folder, runner
-from pkutils.studies.catalog import Study, studies
+from pkutils.studies.catalog import Study, chapters
+from pkutils.studies.generated import write_generated
 from pkutils.studies.notebook import tags
 
 BUILD = Path("_build")
@@ -20,20 +21,25 @@ BUILD = Path("_build")
 
 def build() -> Path:
     """Write `_build/html` under the current folder, and return its front page."""
-    data = checksum(*_files(content() / "data"))
-    source = _fresh(BUILD / "source")
-    for name in ("_config.yml", "_toc.yml"):
-        shutil.copyfile(content() / name, source / name)
-    for page in _files(content() / "book"):  # one by one, as copytree would keep an installed copy read-only
+    executed, source = run_chapters(), _fresh(BUILD / "source")
+    prose = [page for page in _files(content() / "book") if page.suffix != ".py"]
+    for page in [content() / "_config.yml", content() / "_toc.yml", *prose]:
         copy = source / page.relative_to(content())
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(page, copy)
+        shutil.copyfile(page, copy)  # not copytree, which would keep an installed copy read-only
     (source / "notebooks").mkdir()
-    for study in studies().values():
-        executed = nbformat.read(_up_to_date(study, f"{fingerprint()}-{data[:16]}"), as_version=4)
-        nbformat.write(_for_the_web(executed), source / "notebooks" / f"{study.name}.ipynb")
+    for chapter, path in executed:
+        notebook = _for_the_web(nbformat.read(path, as_version=4), folded=bool(chapter.parameters))
+        nbformat.write(notebook, source / chapter.path.relative_to(content()).with_suffix(".ipynb"))
+    write_generated(BUILD / "studies", source / "book" / "generated")
     _render(source)
     return BUILD / "html" / "index.html"
+
+
+def run_chapters() -> list[tuple[Study, Path]]:
+    """Each chapter with its executed notebook, run again only if it, the data or the package has changed."""
+    shared_key = f"{fingerprint()}-{checksum(*_files(content() / 'data'))[:16]}"
+    return [(chapter, _up_to_date(chapter, shared_key)) for chapter in chapters().values()]
 
 
 def _files(root: Path) -> list[Path]:
@@ -66,13 +72,13 @@ def _quoted(study: Study) -> list[Path]:
     return [content() / "book" / "measured" / f"{topic}.md" for topic in topics]
 
 
-def _for_the_web(notebook: NotebookNode) -> NotebookNode:
-    """Fold the code and the solutions away, and give each figure its alt text."""
+def _for_the_web(notebook: NotebookNode, folded: bool) -> NotebookNode:
+    """Fold the solutions away, and a study's code too, and give each figure its alt text."""
     for cell in notebook.cells:
         if cell.cell_type != "code":
             continue
         what = "the solution" if "solution" in tags(cell) else "parameters" if "parameters" in tags(cell) else "code"
-        if "show-input" not in tags(cell):
+        if "solution" in tags(cell) or (folded and "show-input" not in tags(cell)):
             cell.metadata["tags"] = sorted(tags(cell) | {"hide-cell" if "solution" in tags(cell) else "hide-input"})
         cell.metadata["mystnb"] = {"code_prompt_show": f"Show {what}", "code_prompt_hide": f"Hide {what}"}
         for output in cell.outputs:

@@ -30,10 +30,14 @@ class Study:
         return {name: parameter.default for name, parameter in self.parameters.items()}
 
 
+def chapters() -> dict[str, Study]:
+    """Every notebook: the lessons in book/, which have no parameters, and the studies."""
+    paths = [path for folder in ("book", "notebooks") for path in sorted((content() / folder).glob("*.py"))]
+    return {path.stem: _read(path) for path in paths}
+
+
 def studies() -> dict[str, Study]:
-    """Every notebook that has a parameters cell."""
-    found = (_read(path) for path in sorted((content() / "notebooks").glob("*.py")))
-    return {study.name: study for study in found if study}
+    return {name: chapter for name, chapter in chapters().items() if chapter.parameters}
 
 
 def find_study(name: str) -> Study:
@@ -43,17 +47,13 @@ def find_study(name: str) -> Study:
     return known[name]
 
 
-def _read(path: Path) -> Study | None:
+def _read(path: Path) -> Study:
     """Each statement of the parameters cell is `name = literal  # meaning`."""
     text = path.read_text(encoding="utf-8")
-    cell, title = _PARAMETERS_CELL.search(text), re.search(r"^# # (.*)$", text, re.MULTILINE)
-    if not cell or not title:
-        return None
-    lines, parameters = cell[1].splitlines(), {}
-    for statement in ast.parse(cell[1]).body:
+    cell, parameters = "".join(_PARAMETERS_CELL.findall(text)), {}
+    for statement in ast.parse(cell).body:
         if isinstance(statement, ast.Assign):
-            meaning = (
-                "\n".join(lines[statement.lineno - 1 : statement.end_lineno]).rpartition("  # ")[2].splitlines()[0]
-            )
+            lines = "\n".join(cell.splitlines()[statement.lineno - 1 : statement.end_lineno])
+            meaning = lines.rpartition("  # ")[2].splitlines()[0]
             parameters[ast.unparse(statement.targets[0])] = Parameter(ast.literal_eval(statement.value), meaning)
-    return Study(path.stem, path, title[1], parameters)
+    return Study(path.stem, path, re.findall(r"^# # (.*)$", text, re.MULTILINE)[0], parameters)

@@ -28,10 +28,15 @@ def tags(cell: NotebookNode) -> set[str]:
     return set(cell.metadata.get("tags", ()))
 
 
-def execute(study: Study, values: Mapping[str, Any], source: Source, teaching: bool) -> NotebookNode:
-    """Run the study. Only the book's copy (`teaching`) keeps the exercises, which assume its own data."""
+def read_source(study: Study) -> NotebookNode:
     notebook = jupytext.read(study.path)
     notebook.metadata = {"kernelspec": _KERNEL}
+    return notebook
+
+
+def execute(study: Study, values: Mapping[str, Any], source: Source, teaching: bool) -> NotebookNode:
+    """Run the study. Only the book's copy (`teaching`) keeps the exercises, which assume its own data."""
+    notebook = read_source(study)
     notebook.cells = [cell for cell in notebook.cells if teaching or not tags(cell) & TEACHING_TAGS]
     _retitle(notebook, study, source)
     logging.getLogger("papermill").setLevel(logging.ERROR)

@@ -22,7 +22,7 @@ def check_inputs(values: Mapping[str, Any]) -> Source:
     if "target" in values:
         names = ("data", "target", "patient", "exclude", "time", "dose", "on_clearance", "reading")
         return split(load_table(*(values[name] for name in names))[0], values["protocol"], values["seed"]).table.source
-    if "faults" in values:
+    if not {"data", "datasets"} & set(values):  # it brings or simulates its own
         return Source("simulated studies", "simulated")
     if "datasets" in values:
         return mixed_source([events for _, events, _ in load_many(values["datasets"], values["files"]).values()])

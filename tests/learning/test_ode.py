@@ -81,7 +81,8 @@ def test_recovers_saturable_clearance_and_an_unseen_dose():
     ode = fit_ode(pk.fit(MODEL, events, method="least-squares").model, events, alpha=0.7, penalty=1e-3)
     levels = np.array([1.0, 3, 8, 14])
     np.testing.assert_allclose(ode.clearance(levels), saturable_clearance(levels, 0.5), rtol=0.05)
-    np.testing.assert_allclose(ode.predict(unseen), unseen.levels, rtol=0.1)
+    assert np.abs(ode.predict(unseen) / unseen.levels - 1).mean() < 0.05
+    assert np.abs(replace(ode, alpha=0).predict(unseen) / unseen.levels - 1).mean() > 0.2
 
 
 def test_it_learns_a_covariate_and_sees_no_held_out_level():

@@ -88,4 +88,4 @@ def test_from_a_spreadsheet_to_a_verdict_and_a_dose(tmp_path):
             "patient": 3,
             "window": "0.01,500",
         }
-        assert "chance of a trough" in run("dosing", tmp_path / f"dose from {saved}", **parameters)
+        assert "gives a trough" in run("dosing", tmp_path / f"dose from {saved}", **parameters)

@@ -157,5 +157,5 @@ def fit_ode(model: Model, events: Events, alpha: float = 0.5, penalty: float = 1
     open_ended = np.full(weights[flows].size, np.inf)
     bounds = np.append(free.lower[:moving], -open_ended), np.append(free.upper[:moving], open_ended)
     origin = np.clip(np.append(free.start[:moving], np.zeros(len(open_ended))), *bounds)
-    typical, fitted = unpack(least_squares(misfit, origin, jacobian, bounds, ftol=1e-3, xtol=1e-3, max_nfev=25).x)
+    typical, fitted = unpack(least_squares(misfit, origin, jacobian, bounds, ftol=1e-4, xtol=1e-4, max_nfev=30).x)
     return replace(start, model=free.model(typical) if joint else model, weights=fitted)

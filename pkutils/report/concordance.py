@@ -1,0 +1,137 @@
+"""Every table and figure of the two papers: where ours is, and whether it agrees, from the studies' saved tables."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from pkutils.report.published import paper
+from pkutils.report.style import phrase
+from pkutils.report.text import listing, percent, relative
+
+Item = tuple[str, str, str, str]  # the paper's item, what it shows, our chapter, whether it agrees
+Tables = Callable[[str], pd.DataFrame]
+_OTHER_PATIENTS = "Cannot be compared: other patients"
+
+
+def _say(agrees: bool, detail: str) -> str:
+    return f"**{'Yes' if agrees else 'No'}:** {detail}"
+
+
+def _drug(drug: str, table: Tables, numbers: tuple[str, str, str]) -> Iterator[Item]:
+    theirs = paper("bounded_correction")[drug]
+    gap = (table("metrics").MAE - table("metrics").MAE["mechanistic"]).abs()
+    closer, best = gap["constrained"] < gap["unconstrained"], table("metrics").MAE.idxmin()
+    their_best = min(theirs["metrics"], key=lambda method: theirs["metrics"][method][1])
+    bound = f"the bound {'keeps' if closer else 'does not keep'} the hybrid closer to the PK model"
+    verdict = "Yes" if closer and best == their_best else "In part" if closer or best == their_best else "No"
+    yield (
+        numbers[0],
+        "Held-out metrics",
+        drug,
+        f"**{verdict}:** {bound}; best here is the {phrase(best)}, there the {phrase(their_best)}",
+    )
+    p = table("paired").p["constrained"]
+    yield (
+        numbers[1],
+        "Paired tests",
+        drug,
+        _say(p >= 0.05, f"the main p is {p:.2f} here, {theirs['paired']['constrained']['p']:.2f} there"),
+    )
+    yield numbers[2], "Held-out profiles", drug, _OTHER_PATIENTS
+    ours = table("choices").loc["constrained"].alpha.mode()[0]
+    usual = max(theirs["alphas"], key=theirs["alphas"].get)
+    yield "Table 4", "The α chosen", drug, _say(ours == usual, f"most often {ours:g} here, {usual:g} there")
+
+
+def _bounded_correction(tables: Callable[[str], Tables]) -> Iterator[Item]:
+    yield from _drug("polymyxin_b", tables("polymyxin_b"), ("Table 1", "Table A1", "Figure 1"))
+    yield from _drug("linezolid", tables("linezolid"), ("Table 2", "Table A2", "Figure 2"))
+    weak, corrected = tables("tacrolimus")("in_sample").MAE.iloc[:2]
+    yield (
+        "Table 3",
+        "A weak baseline, corrected",
+        "tacrolimus",
+        _say(corrected < weak, f"MAE is {relative(corrected, weak)}"),
+    )
+    yield "Figure 3", "Occasion profiles", "tacrolimus", _OTHER_PATIENTS
+    changes = tables("sensitivity")("sensitivity")
+    order, damped = (
+        list(changes.constrained.groupby(level=0).mean().nlargest(3).index),
+        changes.constrained < changes.mechanistic,
+    )
+    detail = f"the order is {listing(order)}, and the hybrid moves less in {damped.sum()} of {len(damped)} cases"
+    yield "Table 5, Figure 4", "Sensitivity", "sensitivity", _say(order == ["CL", "V", "Q"] and damped.all(), detail)
+    yield "Figure 5", "Perturbed profiles", "sensitivity", _OTHER_PATIENTS
+    took = tables("timing")("timing").seconds
+    share = took["Whole hybrid step"] / took["The same by solve_ivp"]
+    yield (
+        "Section 3.4",
+        "Timing",
+        "timing",
+        _say(share < 0.05, f"the correction costs {percent(share, 1)} of a prediction by an ODE solver"),
+    )
+
+
+def _stacking(table: Tables) -> Iterator[tuple[str, str, str]]:
+    theirs = paper("olanzapine_stacking")
+    yield "Figures 1, 2; Table 1", "The pipeline, the stack and the candidates", "A method, not a result: steps 1 to 5"
+    yield "Tables 2, 3; Figure 3", "The data", "By design: the cohort was built from them"
+    shared = set(table("candidates").test.groupby(level=0).mean().nsmallest(5).index) & set(
+        list(theirs["candidates"])[:5]
+    )
+    yield "Table 4", "Ten candidates", _say(len(shared) >= 4, f"{len(shared)} of the best five are the same")
+    kept = len(table("features"))
+    yield (
+        "Figures 4, 5",
+        "Selected features",
+        _say(
+            abs(kept - len(theirs["features"])) <= 2, f"{kept} here, split by patient; {len(theirs['features'])} there"
+        ),
+    )
+    mae = table("conditions").MAE.groupby(level=0).mean()
+    yield (
+        "Table 5",
+        "Tuning",
+        _say(mae["Tuned"] < mae["Default"], f"MAE is {relative(mae['Tuned'], mae['Default'])} after it"),
+    )
+    scores = table("metrics").MAE
+    best = scores.drop("Stack").min()
+    yield (
+        "Figure 6",
+        "The stack and its parts",
+        _say(
+            abs(scores["Stack"] / best - 1) < 0.03, f"its MAE is {relative(scores['Stack'], best)} than the best part's"
+        ),
+    )
+    yield "Figure 7", "Residuals", _OTHER_PATIENTS
+    low, rest = table("ranges").MRE
+    yield (
+        "Figure 8A, B",
+        "Low and higher levels",
+        _say(low > rest, f"the relative error is {percent(low)} and {percent(rest)}"),
+    )
+    agreement = table("lime")["Rank agreement, lowest"].min()
+    yield "Figure 8C, D", "LIME across seeds", _say(agreement > 0.8, f"ranks agree at {agreement:.2f} or more")
+    yield "Figure 9", "Partial dependence", _OTHER_PATIENTS
+    yield "Figure 10", "The self-learning loop", "Only drawn in the paper; run here"
+
+
+def concordance(runs: Path) -> str:
+    """Markdown, from the folder that holds each study's run."""
+
+    def tables(study: str) -> Tables:
+        return lambda name: pd.read_csv(runs / study / "tables" / f"{name}.csv", index_col=0)
+
+    stacking = [(item, shows, "olanzapine", agrees) for item, shows, agrees in _stacking(tables("olanzapine"))]
+    lines = []
+    for title, items in {
+        "The bounded correction": list(_bounded_correction(tables)),
+        "The olanzapine stack": stacking,
+    }.items():
+        lines += [f"## {title}", "", "| In the paper | Shows | Ours | Data | Agrees? |", "|---|---|---|---|---|"]
+        for item, shows, study, agrees in items:
+            link = f"[{study.replace('_b', ' B').capitalize().replace(' b', ' B')}](../notebooks/{study}.ipynb)"
+            lines.append(f"| {item} | {shows} | {link} | simulated | {agrees} |")
+        lines.append("")
+    return "\n".join(lines)
