@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 from pkutils.resources import fingerprint
@@ -24,3 +25,8 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(function, cache=True, error_model="numpy", _nrt=False))
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def helper(function: Function) -> Function:
+    """For a function that only compiled ones call. It is compiled into them, in half the time."""
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))

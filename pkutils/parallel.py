@@ -1,14 +1,17 @@
 """Independent jobs, in parallel where that pays, with the same results on any number of cores."""
 
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.parallel import get_active_backend
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 from tqdm import tqdm
 
 from pkutils.errors import InputError
@@ -16,14 +19,41 @@ from pkutils.errors import InputError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_INSIDE_A_BAR = ContextVar("inside a progress bar", default=False)
 _WORTH_WORKERS = 6.0  # seconds of work left; a worker takes about one to start
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None = None) -> Iterator[tqdm]:
+    """Appears once the work has taken two seconds. Only the outermost one shows, and none in a worker."""
+    hidden = _INSIDE_A_BAR.get() or multiprocessing.parent_process() is not None
+    token = _INSIDE_A_BAR.set(True)
+    try:
+        with tqdm(
+            total=total, desc=label, delay=2, leave=False, file=sys.stderr, mininterval=0.5, disable=hidden
+        ) as bar:
+            yield bar
+    finally:
+        _INSIDE_A_BAR.reset(token)
+
+
+@cache
+def _linear_algebra() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def small_matrices() -> Iterator[None]:
+    """Threads only slow a fit's tiny matrices down. Unlike `threadpool_limits`, this costs microseconds."""
+    with _linear_algebra().limit(limits=1):
+        yield
 
 
 def run_jobs(
     work: Callable[[Job], Result], jobs: Sequence[Job], label: str, workers: int | None = None
 ) -> list[Result]:
     """`work(job)` for each job, in order. With `workers` unset, the first jobs' duration decides."""
-    with tqdm(total=len(jobs), desc=label, delay=2, leave=False, file=sys.stderr, mininterval=0.5) as progress:
+    with progress_bar(label, len(jobs)) as progress:
         results = []
         for result in _results(work, jobs, workers or get_active_backend()[1]):
             results.append(result)

@@ -14,12 +14,14 @@ from pkutils.kinetics.fixed_effects import FixedEffects
 from pkutils.kinetics.model import Error, Model
 from pkutils.kinetics.prediction import Predictor, conform
 from pkutils.kinetics.results import Fit, scale_error
+from pkutils.parallel import small_matrices
 
 Residuals = Literal["log", "linear"]
 EPSILON = 1e-6  # times the median level: keeps the logarithm of a zero prediction finite
 _STEP = 1e-7
 
 
+@small_matrices()
 def fit_least_squares(model: Model, events: Events, residuals: Residuals = "log", starts: int = 4) -> Fit:
     """Minimise Σ (log level − log prediction)², or the same without logs. Random effects play no part.
 

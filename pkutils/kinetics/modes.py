@@ -6,7 +6,7 @@ well conditioned even where two rates coincide, which is where the textbook sums
 
 from math import copysign, sqrt
 
-from pkutils.compiling import compiled
+from pkutils.compiling import helper
 
 Triple = tuple[float, float, float]
 Basis = tuple[Triple, Triple, Triple]  # a mode's share of each compartment, for each mode
@@ -14,7 +14,7 @@ Basis = tuple[Triple, Triple, Triple]  # a mode's share of each compartment, for
 _NEGLIGIBLE = 1e-17
 
 
-@compiled
+@helper
 def decompose(cl: float, v: float, q2: float, v2: float, q3: float, v3: float) -> tuple[Triple, Basis]:
     """The modes' rates and their basis, by Jacobi rotations. A compartment with Q = 0 has rate 0."""
     a, b, c = (cl + q2 + q3) / v, q2 / v2, q3 / v3
@@ -44,17 +44,17 @@ def decompose(cl: float, v: float, q2: float, v2: float, q3: float, v3: float) -
     return (cl / v * q2 / v2 * q3 / v3 / (b * c), b, c), (x, y, z)
 
 
-@compiled
+@helper
 def mix(p: float, x: Triple, q: float, y: Triple) -> Triple:
     return p * x[0] + q * y[0], p * x[1] + q * y[1], p * x[2] + q * y[2]
 
 
-@compiled
+@helper
 def dot(x: Triple, y: Triple) -> float:
     return x[0] * y[0] + x[1] * y[1] + x[2] * y[2]
 
 
-@compiled
+@helper
 def change_basis(modes: Triple, old: Basis, old_scale: Triple, new: Basis, new_scale: Triple) -> Triple:
     """The same amounts of drug as modes of another system. A scale is V/V_i."""
     x = mix(1.0, mix(modes[0], old[0], modes[1], old[1]), modes[2], old[2])

@@ -7,7 +7,7 @@ has to move the state from one step to the next.
 import numpy as np
 
 from pkutils.arrays import Floats, Integers, Records
-from pkutils.compiling import compiled
+from pkutils.compiling import compiled, helper
 from pkutils.data.rows import MODEL_DURATION, SAME_INSTANT
 from pkutils.kinetics.model import COLUMN
 
@@ -103,7 +103,7 @@ def schedule(
     return count
 
 
-@compiled
+@helper
 def _place(steps: Records, count: int, floor: int, time: float) -> int:
     """Make room after every step at or before `time`. Only a few pending ones ever have to move."""
     latest = time + SAME_INSTANT * max(1.0, abs(time))
@@ -113,14 +113,14 @@ def _place(steps: Records, count: int, floor: int, time: float) -> int:
     return count
 
 
-@compiled
+@helper
 def _insert(steps: Records, count: int, floor: int, time: float, action: int, index: int, size: float) -> int:
     step = steps[_place(steps, count, floor, time)]
     step["time"], step["action"], step["index"], step["size"] = time, action, index, size
     return count + 1
 
 
-@compiled
+@helper
 def _insert_past(
     steps: Records,
     count: int,

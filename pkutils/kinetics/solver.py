@@ -9,7 +9,7 @@ KA·depot(0) less the rate into the depot. Nothing here allocates memory.
 from math import exp, expm1
 
 from pkutils.arrays import Floats, Records
-from pkutils.compiling import compiled
+from pkutils.compiling import compiled, helper
 from pkutils.kinetics.model import COLUMN
 from pkutils.kinetics.modes import Triple, change_basis, decompose, dot, mix
 from pkutils.kinetics.schedule import BOLUS, CLEAR, DEPOT, PAST, SAMPLE, START, STOP, SWITCH
@@ -22,7 +22,7 @@ _ROUNDING = 4e-16
 Span = tuple[Triple, Triple, Triple, Triple]  # for the depot, then each mode
 
 
-@compiled
+@helper
 def _between(rate: float, left: float, other_rate: float, other_left: float, span: float) -> float:
     """(e^(−a·t) − e^(−b·t)) / (b − a), and its limit as b nears a."""
     gap = other_rate - rate
@@ -31,7 +31,7 @@ def _between(rate: float, left: float, other_rate: float, other_left: float, spa
     return left * (span if gap == 0 else -expm1(-gap * span) / gap)
 
 
-@compiled
+@helper
 def _mode_over(rate: float, ka: float, depot_left: float, span: float) -> Triple:
     if rate == 0:
         return _EMPTY
@@ -40,7 +40,7 @@ def _mode_over(rate: float, ka: float, depot_left: float, span: float) -> Triple
     return left, _between(0.0, 1.0, rate, left, span), absorbed
 
 
-@compiled
+@helper
 def _over(rates: Triple, ka: float, span: float) -> Span:
     depot = _mode_over(ka, 0.0, 0.0, span)
     return (
@@ -51,7 +51,7 @@ def _over(rates: Triple, ka: float, span: float) -> Span:
     )
 
 
-@compiled
+@helper
 def _advance(
     depot: float, modes: Triple, share: Triple, ka: float, span: Span, to_depot: float, to_central: float
 ) -> tuple[float, Triple]:
@@ -63,13 +63,13 @@ def _advance(
     )
 
 
-@compiled
+@helper
 def _endless(left: float, rate: float, over_period: Triple) -> float:
     """left / (1 − e^(−λ·period)): the sum over an endless run of doses."""
     return left / (rate * over_period[1]) if rate > 0 else 0.0
 
 
-@compiled
+@helper
 def left_from_past(
     rates: Triple,
     share: Triple,

@@ -145,5 +145,5 @@ def with_earlier_levels(page: Chapter, comparison: Comparison) -> None:
     page.table(tables.metrics(scored.metrics), caption, "with_earlier_levels", scored.metrics)
     page.say(
         verdicts.versus(scored, "map", "constrained"),
-        *(f"**Take care.** {w}" for w in comparison.warnings if "FOCE" in w),
+        *(f"**Take care.** {plain(w)}" for w in comparison.warnings if "FOCE" in w),
     )

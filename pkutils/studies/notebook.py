@@ -3,6 +3,7 @@
 import base64
 import logging
 import os
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +20,7 @@ from pkutils.report.text import plain
 from pkutils.studies.catalog import Study
 
 TEACHING_TAGS = {"exercise", "solution", "book-only"}
+_PROGRESS_BAR = re.compile(r"(\r[^\r\n]*)+")
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 # One thread: the last digits of a threaded sum depend on the number of cores.
 _ENVIRONMENT = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", COLLECTING), "1")
@@ -76,7 +78,7 @@ def _tidy(notebook: NotebookNode, study: Study, values: Mapping[str, Any]) -> No
         if "parameters" in tags(cell):
             cell.source = "\n".join(f"{name} = {values[name]!r}  # {p.meaning}" for name, p in study.parameters.items())
         if cell.cell_type == "code":
-            cell.outputs = [out for out in cell.outputs if not out.get("text", "").startswith("\r")]
+            cell.outputs = [out for out in cell.outputs if not _PROGRESS_BAR.fullmatch(out.get("text", "other"))]
 
 
 def take_files(notebook: NotebookNode) -> dict[str, bytes]:

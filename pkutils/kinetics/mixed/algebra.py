@@ -3,10 +3,10 @@
 from math import log, sqrt
 
 from pkutils.arrays import Floats
-from pkutils.compiling import compiled
+from pkutils.compiling import helper
 
 
-@compiled
+@helper
 def factorise(matrix: Floats, size: int) -> bool:
     """Overwrite the lower triangle with L. False if the matrix is not positive definite."""
     for row in range(size):
@@ -20,7 +20,7 @@ def factorise(matrix: Floats, size: int) -> bool:
     return True
 
 
-@compiled
+@helper
 def solve_with(factor: Floats, size: int, vector: Floats) -> None:
     """Overwrite b with (L·Lᵀ)⁻¹·b."""
     for row in range(size):
@@ -33,7 +33,7 @@ def solve_with(factor: Floats, size: int, vector: Floats) -> None:
         vector[row] /= factor[row, row]
 
 
-@compiled
+@helper
 def invert(factor: Floats, size: int, inverse: Floats) -> float:
     """Write (L·Lᵀ)⁻¹, and return log det(L·Lᵀ)."""
     determinant = 0.0

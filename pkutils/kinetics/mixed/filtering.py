@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pkutils.arrays import Floats
-from pkutils.compiling import compiled
+from pkutils.compiling import helper
 from pkutils.kinetics.mixed import individual as one
 from pkutils.kinetics.mixed.layout import Cohort, Layout, Population, Work
 
@@ -38,7 +38,7 @@ def make_filter(layout: Layout, variants: Floats) -> Filter:
     )
 
 
-@compiled
+@helper
 def refiltered(
     c: Cohort, p: Population, w: Work, f: Filter, variant: int, eta: Floats, known: int, target: int
 ) -> float:

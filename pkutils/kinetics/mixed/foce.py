@@ -1,6 +1,5 @@
 """First-order conditional estimation with interaction."""
 
-import sys
 from contextlib import suppress
 
 import numpy as np
@@ -18,12 +17,14 @@ from pkutils.kinetics.mixed.results import MixedFit
 from pkutils.kinetics.model import Error, Model
 from pkutils.kinetics.prediction import Predictor, conform
 from pkutils.kinetics.results import scale_error
+from pkutils.parallel import progress_bar, small_matrices
 
 _REACH = 1.0  # how far one round may move a coordinate
 _ROUNDS = 30
 _SETTLED = 1e-3  # of the objective
 
 
+@small_matrices()
 def fit_foce(
     model: Model, events: Events, starts: int = 4, estimate: bool = True, tolerance: float = _SETTLED
 ) -> MixedFit:
@@ -116,7 +117,7 @@ def _descend(problem: Problem, best: Point, tolerance: float) -> tuple[Point, bo
     """Rounds of L-BFGS-B, each scaled afresh and kept near its start, so that no wild step loses the modes."""
     if not np.isfinite(best.value):
         return best, False
-    with tqdm(desc="FOCE-I", unit=" evaluations", delay=2, leave=False, file=sys.stderr, mininterval=0.5) as progress:
+    with progress_bar("FOCE-I") as progress:
         for _ in range(_ROUNDS):
             before = best
             best, flat = _round(problem, best, tolerance, progress)

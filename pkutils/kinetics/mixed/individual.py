@@ -7,7 +7,7 @@ are good to about 10⁻⁹, which is far below anything that the data can tell.
 from math import exp, inf, isnan, log, nan, sqrt
 
 from pkutils.arrays import Floats
-from pkutils.compiling import compiled
+from pkutils.compiling import helper
 from pkutils.kinetics.mixed.algebra import factorise, solve_with
 from pkutils.kinetics.mixed.layout import Cohort, Population, Work
 from pkutils.kinetics.mixed.likelihood import loss, slope_and_weight
@@ -25,7 +25,7 @@ _UP = exp(_H)
 _NEAR, _THERE = 0.1, 1e-8  # squared Newton decrements: where the exact Hessian pays, and where to stop
 
 
-@compiled
+@helper
 def enter(c: Cohort, p: Population, w: Work, patient: int) -> int:
     """Point the workspace at a patient, and return their number of samples."""
     sizes, spans = w.sizes, c.spans
@@ -48,7 +48,7 @@ def enter(c: Cohort, p: Population, w: Work, patient: int) -> int:
     return spans[patient + 1, 2] - spans[patient, 2]
 
 
-@compiled
+@helper
 def _move(c: Cohort, w: Work, parameters: Floats, direction: int, factor: float) -> None:
     effects, occasion, listed = w.sizes[EFFECTS], -1, direction
     if direction >= effects:
@@ -61,14 +61,14 @@ def _move(c: Cohort, w: Work, parameters: Floats, direction: int, factor: float)
             parameters[regime, c.columns[listed]] *= factor if weight == 1 else factor**weight
 
 
-@compiled
+@helper
 def _copy(w: Work, source: Floats, copy: Floats) -> None:
     for regime in range(w.sizes[FIRST_REGIME], w.sizes[END_REGIME]):
         for column in range(source.shape[1]):
             copy[regime, column] = source[regime, column]
 
 
-@compiled
+@helper
 def _solve(c: Cohort, w: Work, parameters: Floats, row: int, count: int) -> None:
     """Predictions into a row of `values`. The first `count` go onto the scale of the residual error."""
     sizes, values = w.sizes, w.values[row]
@@ -89,7 +89,7 @@ def _solve(c: Cohort, w: Work, parameters: Floats, row: int, count: int) -> None
             values[sample] = log(values[sample] + c.samples[sizes[FIRST_SAMPLE] + sample, 2])
 
 
-@compiled
+@helper
 def deviance(c: Cohort, p: Population, w: Work, eta: Floats, count: int) -> float:
     """−2 log of the likelihood of the first `count` levels times the prior. Leaves the predictions in HERE."""
     _copy(w, p.parameters, w.individual)
@@ -107,14 +107,14 @@ def deviance(c: Cohort, p: Population, w: Work, eta: Floats, count: int) -> floa
     return inf if isnan(total) else total
 
 
-@compiled
+@helper
 def observation(c: Cohort, p: Population, w: Work, sample: int) -> tuple[float, float, float]:
     """The level, its censoring and its additive variance."""
     at = w.sizes[FIRST_SAMPLE] + sample
     return c.samples[at, 0], c.samples[at, 1], p.additive or c.samples[at, 2] ** 2
 
 
-@compiled
+@helper
 def _solve_moved(c: Cohort, w: Work, direction: int, factor: float, other: int, row: int, count: int) -> None:
     _copy(w, w.individual, w.moved)
     _move(c, w, w.moved, direction, factor)
@@ -123,7 +123,7 @@ def _solve_moved(c: Cohort, w: Work, direction: int, factor: float, other: int, 
     _solve(c, w, w.moved, row, count)
 
 
-@compiled
+@helper
 def differentiate(c: Cohort, w: Work, first: int, end: int, count: int, shown: int, second: bool) -> None:
     """Slopes of the first `shown` predictions in some directions, at the η that `deviance` last saw.
 
@@ -153,7 +153,7 @@ def differentiate(c: Cohort, w: Work, first: int, end: int, count: int, shown: i
                     w.bends[d, a, s] = bend / _H**2
 
 
-@compiled
+@helper
 def _curvature(c: Cohort, p: Population, w: Work, eta: Floats, count: int, second: bool) -> bool:
     """Half the deviance's gradient, and the factors of the information and (with `second`) half its Hessian.
 
@@ -195,7 +195,7 @@ def _curvature(c: Cohort, p: Population, w: Work, eta: Floats, count: int, secon
     return second and factorise(m[HESSIAN], effects)
 
 
-@compiled
+@helper
 def find_mode(c: Cohort, p: Population, w: Work, eta: Floats, count: int, shown: int, near: bool) -> tuple[float, bool]:
     """Move η to the posterior mode given the first `count` levels, by Fisher scoring and then Newton's method.
 
@@ -240,7 +240,7 @@ def find_mode(c: Cohort, p: Population, w: Work, eta: Floats, count: int, shown:
     return value, exact
 
 
-@compiled
+@helper
 def best_start(c: Cohort, p: Population, w: Work, starts: Floats, count: int, eta: Floats) -> None:
     lowest = inf
     for start in range(len(starts)):

@@ -2,10 +2,10 @@
 
 from math import erfc, exp, log, pi, sqrt
 
-from pkutils.compiling import compiled
+from pkutils.compiling import helper
 
 
-@compiled
+@helper
 def _tail(z: float) -> tuple[float, float]:
     """log Φ(z) and φ(z)/Φ(z), also where Φ(z) underflows."""
     if z < -20:
@@ -15,7 +15,7 @@ def _tail(z: float) -> tuple[float, float]:
     return log(below), exp(-z * z / 2) / sqrt(2 * pi) / below
 
 
-@compiled
+@helper
 def loss(level: float, censoring: float, variance: float, f: float) -> float:
     """Without log 2π, as in NONMEM. A censored level counts by the chance of being beyond its limit (M3)."""
     if censoring == 0:
@@ -23,7 +23,7 @@ def loss(level: float, censoring: float, variance: float, f: float) -> float:
     return -2 * _tail(censoring * (level - f) / sqrt(variance))[0]
 
 
-@compiled
+@helper
 def slope_and_weight(
     level: float, censoring: float, additive: float, proportional: float, f: float
 ) -> tuple[float, float]:

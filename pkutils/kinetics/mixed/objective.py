@@ -10,7 +10,7 @@ from math import isnan
 from typing import NamedTuple
 
 from pkutils.arrays import Floats
-from pkutils.compiling import compiled
+from pkutils.compiling import compiled, helper
 from pkutils.kinetics.mixed import individual as one
 from pkutils.kinetics.mixed.algebra import invert, solve_with
 from pkutils.kinetics.mixed.individual import BEND, SLOPE, WEIGHT, WEIGHT_SLOPE
@@ -66,7 +66,7 @@ def evaluate(c: Cohort, p: Population, w: Work, starts: Floats, warm: bool, out:
                 out.fitted[w.sizes[one.FIRST_SAMPLE] + s, 1 + a] = w.slopes[a, s]
 
 
-@compiled
+@helper
 def _determinant_gradient(w: Work, count: int, directions: int, along: Floats) -> None:
     effects, spread = w.sizes[one.EFFECTS], w.vectors[one.SPREAD]
     for d in range(directions):
@@ -88,7 +88,7 @@ def _determinant_gradient(w: Work, count: int, directions: int, along: Floats) -
                 along[d] += 2 * w.terms[s, WEIGHT] * spread[a] * w.bends[a, d, s]
 
 
-@compiled
+@helper
 def _add_through_levels(
     c: Cohort, p: Population, w: Work, count: int, directions: int, along: Floats, by_error: Floats
 ) -> None:
@@ -115,7 +115,7 @@ def _add_through_levels(
                     by_error[which] += total / (2 * h)
 
 
-@compiled
+@helper
 def _information(w: Work, count: int, directions: int, information: Floats) -> None:
     effects, shared = w.sizes[one.EFFECTS], w.vectors[one.SPREAD]
     for d in range(directions):
