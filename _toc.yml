@@ -25,7 +25,7 @@ parts:
   - caption: Your own data
     chapters:
       - {file: book/first_report}
-      - {file: notebooks/compare, title: Which method is best?}
+      - {file: notebooks/compare, title: "Which method is best?"}
       - {file: book/own_method}
       - {file: book/teaching}
   - caption: Reference

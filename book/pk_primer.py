@@ -7,7 +7,7 @@
 # **After this lesson you can** say what clearance and volume do, read a dosing record, and explain why most of a PK
 # model's error belongs to the patient.
 
-# %%
+# %% tags=["hide-input"]
 import numpy as np
 import pandas as pd
 

@@ -7,7 +7,7 @@
 # **After this lesson you can** tell a fit from a prediction, spot a patient leaking into a test, and judge whether a
 # difference between two methods is more than luck.
 
-# %%
+# %% tags=["hide-input"]
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor

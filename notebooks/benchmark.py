@@ -23,7 +23,7 @@ from pkutils.comparison.verdict import BEFORE, FORECASTING, mae_ratios
 from pkutils.report import description, findings, published
 from pkutils.report.chapter import Chapter, badge
 from pkutils.report.style import label, phrase
-from pkutils.report.text import listing, number, plain, ratio_with_interval
+from pkutils.report.text import count, listing, number, plain, ratio_with_interval
 from pkutils.studies.inputs import load_many, mixed_source
 
 loaded = load_many(datasets, files)
@@ -114,7 +114,18 @@ page.say(
     f"**The stack.** Its paper left a comparison with PK models to others. {conclusions[1]} These datasets are far narrower than a health record.",
     f"**What neither used.** {conclusions[2]} {conclusions[3]}",
 )
+
+
+def lowered(method, task):
+    ratio = mae_ratios([own.get(task, comparisons[name]) for name, own in tasks.items()], method, "mechanistic", seed)
+    return ratio[2] < 1
+
+
+learned = any(lowered(method, BEFORE) for method in ("unconstrained", "constrained", "boosted", "stack"))
 page.answer(
+    f"Learning from doses and covariates **{'lowered' if learned else 'did not detectably lower'}** the error of a good PK "
+    f"(mechanistic) model. The patient's own earlier levels **{'did' if lowered('map', FORECASTING) else 'did not'}**. "
+    f"Over {count(len(loaded), 'dataset')}, with 95% intervals:",
     "\n".join(f"- {line}" for line in conclusions),
     warnings=[f"{name}: {w}" for name, c in comparisons.items() for w in c.warnings],
 )

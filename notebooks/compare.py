@@ -164,7 +164,7 @@ if verdict.FORECASTING in tasks and len(ahead := groups.by_horizon(comparison.of
     page.save_table(ahead, "by_time_ahead")
     page.figure(
         population.errors_by_group(ahead, f"Time since the patient's last level ({events.units['TIME']})", events),
-        "A level soon after another is easy to forecast. Judge by the group that matches how far ahead you need to see.",
+        "Dense sampling flatters a forecast. Judge by the group that matches how far ahead you need to see.",
         "by_time_ahead",
         alt="One line per method of error against the time since the last level.",
     )

@@ -338,7 +338,7 @@ page.table(
 )
 page.say(
     tables.against_stack(contest),
-    "The linear model has log dose and the four next most important features."
+    "The linear model has log dose and up to four of the other selected features."
     if dose
     else "No dose column was named, so the linear model uses the selected features.",
     "The PK model was told the published covariates. They also generated this cohort, an advantage that it would not have in full on real patients."

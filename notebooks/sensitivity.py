@@ -81,7 +81,10 @@ page.table(
     "sensitivity",
     changes,
 )
-page.say(verdicts.sensitivity(changes), caveat(events) if paper else "")
+page.say(
+    verdicts.sensitivity(changes),
+    f"In the paper the hybrid moved less in every case. {caveat(events)}" if paper else "",
+)
 
 # %%
 page.figure(
@@ -107,8 +110,8 @@ nudge = 1e-4 * (np.arange(rows.features.shape[1]) == 0) / hybrid.baseline.featur
 factor = 1 + (hybrid.correction.predict(rows.features + nudge) - hybrid.correction.predict(rows.features)) / 1e-4
 page.say(
     f"Here the factor has a median of {number(np.median(factor), 2)}, and runs from {number(factor.min(), 2)} to "
-    f"{number(factor.max(), 2)}. It is negative, so that the hybrid moves the wrong way, at "
-    f"{percent(np.mean(factor < 0))} of the samples."
+    f"{number(factor.max(), 2)}. The share of samples at which it is negative, so that the hybrid moves the wrong way, is "
+    f"{percent(np.mean(factor < 0))}."
 )
 
 # %%

@@ -127,14 +127,14 @@ before, after = scores["Log bias"].iloc[:2]
 mae = scores["MAE"]
 rescue = (
     f"The deliberately weakened baseline predicted {percent(np.exp(before))} of a typical level. A bound of "
-    f"e^α = {np.exp(alpha):.2f} can remove **at most {percent(min(alpha / abs(before), 1))}** of that log-scale "
+    f"e<sup>α</sup> = {np.exp(alpha):.2f} can remove **at most {percent(min(alpha / abs(before), 1))}** of that log-scale "
     f"bias, and the correction removed {percent(1 - abs(after / before))}. In-sample MAE went from "
     f"{number(mae.iloc[0])} to {number(mae.iloc[1])}. Freeing the bounds, with no correction, gave {number(mae.iloc[2])}."
 )
 page.say(
     rescue,
     f"{percent(rescued.choices['clipped'])} of the residuals were beyond the clip. Where they all lie on one side, "
-    f"the correction is one constant factor, e^({clip:g}·α) = {np.exp(clip * alpha):.2f}, which leaves the "
+    f"the correction is one constant factor, e<sup>{clip:g}α</sup> = {np.exp(clip * alpha):.2f}, which leaves the "
     "correlation as it was.",
 )
 

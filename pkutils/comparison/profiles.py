@@ -42,6 +42,8 @@ def profile(
     first = ordered[(np.searchsorted(ordered, ordered + _MOST_DOSES) - np.arange(len(ordered))).argmax()]
     shown = (position >= first) & (position < first + _MOST_DOSES)
     start, end = dosed[shown].min(), taken[shown].max()
+    if shown.sum() == 1:  # a lone level says little without the doses before it
+        start = max(episode.records["time"][0], start - _MOST_DOSES * usual_interval)
     times = np.linspace(start, end + 0.03 * (end - start), 400)[1:]
     grid = sampled_at(episode, times)
     drawn = {name: curve(grid) for name, curve in curves.items()}

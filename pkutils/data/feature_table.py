@@ -1,7 +1,6 @@
 """Wide tables with one row per level: a target, its patient, and any number of candidate features."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,8 +14,15 @@ import pandas as pd
 from pkutils.arrays import Floats, Integers, Mask
 from pkutils.data.builtin import DATASETS, cohort_path
 from pkutils.data.cells import Cells
-from pkutils.data.clock import read_date_times
 from pkutils.data.events import Events, Source
+from pkutils.data.feature_columns import (
+    arrival,
+    bounded_numbers,
+    feature_values,
+    labels_of,
+    refuse_copy_of_target,
+    why_unusable,
+)
 from pkutils.data.findings import Findings
 from pkutils.data.headers import Naming, key, unit_of
 from pkutils.data.options import ReadOptions
@@ -28,7 +34,6 @@ from pkutils.errors import InputError, suggest
 
 COHORT = "olanzapine"
 TableSource: TypeAlias = pd.DataFrame | str | PathLike[str]
-_IDENTIFIER = re.compile(r"(?i)(\b|_)(id|mrn|index|rownames?|row|serial|name|phone)(\b|_)|^unnamed|(?-i:[a-z]ID\b)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +144,14 @@ def read_features(
         raise InputError(f"{findings.source}, column {target}: the target needs at least two different values.")
 
     patients = read_patients(cells)[0] if patient else np.arange(len(levels))
-    order = _arrival(cells, time) if time else np.arange(len(levels), dtype=float)
+    order = arrival(cells, time) if time else np.arange(len(levels), dtype=float)
     left_out, columns = dict.fromkeys(excluded, "as asked"), {}
     for name in [name for name in table.headers if name not in (target, time, "ID", *excluded)]:
-        values = _feature(cells, name)
-        if reason := _why_unusable(name, values, patients):
+        values = feature_values(cells, name)
+        if reason := why_unusable(name, values, patients):
             left_out[name.strip()] = reason
         else:
-            _refuse_copy_of_target(name, values, levels, findings)
+            refuse_copy_of_target(name, values, levels, findings)
             columns[name.strip()] = values
     findings.stop_at_problems()
     origin = Source(findings.source, table.kind, notes=tuple(findings.notes))
@@ -164,7 +169,7 @@ def read_rows(source: TableSource, numbers: Sequence[str], texts: Sequence[str],
     columns = {}
     for name in [*numbers, *texts]:
         header = name if name in cells else find_column(name, cells.table.headers, cells.findings.source)
-        columns[name] = _labels(cells, header) if name in texts else _bounded_numbers(cells, header)
+        columns[name] = labels_of(cells, header) if name in texts else bounded_numbers(cells, header)
         if name in numbers and unit_of(header) not in (None, unit_of(name)):
             raise InputError(
                 f"{cells.findings.source} has '{header}' where the model has '{name}'. Convert the column."
@@ -198,54 +203,3 @@ def from_events(events: Events) -> FeatureTable:
         features, events.levels, samples["patient"], samples["time"], "Level", events.units.get("DV"), events.source, {}
     )
     return table.take((events.levels > 0) & events.last_doses["is_dose"])
-
-
-def _arrival(cells: Cells, name: str) -> Floats:
-    cells.refuse(cells.empty(name), name, "no time. Add it, or do not name a time column.")
-    numeric = cells.covariate(name).labels is None
-    return cells.numbers(name) if numeric else read_date_times(cells, name, np.zeros(len(cells.table.cells), bool)) / 24
-
-
-def _labels(cells: Cells, name: str) -> Any:
-    codes, texts = cells.texts(name)
-    return np.where(cells.empty(name) | cells.matches(name, cells.options.missing), "", np.array(texts, object)[codes])
-
-
-def _bounded_numbers(cells: Cells, name: str) -> Floats:
-    """A laboratory's "<5" counts as 5."""
-    return cells.numbers(name, lambda text: cells.parse(text.lstrip("<>=≤≥ ")))
-
-
-def _feature(cells: Cells, name: str) -> Any:
-    """A column that mixes numbers and text is a measurement if it is mostly numbers, and many different ones."""
-    column = cells.covariate(name)
-    if column.labels is None and not column.problem:
-        return column.values
-    numbers = column.values[~np.isnan(column.values)]
-    if column.labels is None and len(np.unique(numbers)) > 15 and len(numbers) > 0.8 * (~cells.empty(name)).sum():
-        return _bounded_numbers(cells, name)
-    return _labels(cells, name)
-
-
-def _why_unusable(name: str, values: Any, patients: Integers) -> str | None:
-    is_text = values.dtype == object
-    recorded = pd.Series(values[values != ""] if is_text else values[~np.isnan(values)])
-    distinct = recorded.nunique()
-    if distinct == 0:
-        return "empty"
-    if is_text and recorded.str.len().mean() > 25 and distinct > 30:
-        return "free text"
-    many = distinct > max(0.3 * len(np.unique(patients)), 15)
-    counts_rows = not is_text and many and (np.diff(recorded) == 1).all()
-    return "an identifier" if counts_rows or (many and (is_text or _IDENTIFIER.search(name))) else None
-
-
-def _refuse_copy_of_target(name: str, values: Any, levels: Floats, findings: Findings) -> None:
-    if values.dtype == object or (~np.isnan(values)).sum() < 20 or np.nanstd(values) == 0:
-        return
-    both = pd.DataFrame({"column": values, "target": levels}).dropna()
-    if abs(both.corr("spearman").iloc[0, 1]) > 0.98 or np.isclose(both.column, both.target, rtol=0.01).mean() > 0.8:
-        findings.problems.append(
-            f"{findings.source}, column {name}: it all but equals the target, so a model would only copy it. "
-            "List it in exclude."
-        )

@@ -55,7 +55,7 @@ def scale_error(levels: Floats, at_start: Floats, fitted: Floats) -> str | None:
         (fitted, 2, "the fitted model"),
         (at_start, 30, "the model file's own values"),
     ):
-        usable = (levels > 0) & (predicted > 0)
+        usable = (levels > 0) & (predicted > 1e-100)
         ratio = float(np.median(levels[usable] / predicted[usable])) if usable.any() else 1.0
         if max(ratio, 1 / ratio) > tolerated:
             size = f"{ratio:,.1f} times" if ratio > 1 else f"1/{1 / ratio:,.1f} of"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pkutils.report.published import paper
@@ -14,8 +15,8 @@ Tables = Callable[[str], pd.DataFrame]
 _OTHER_PATIENTS = "Cannot be compared: other patients"
 
 
-def _say(agrees: bool, detail: str) -> str:
-    return f"**{'Yes' if agrees else 'No'}:** {detail}"
+def _say(agrees: bool | list[bool], detail: str) -> str:
+    return f"**{'Yes' if np.all(agrees) else 'In part' if np.any(agrees) else 'No'}:** {detail}"
 
 
 def _drug(drug: str, table: Tables, numbers: tuple[str, str, str]) -> Iterator[Item]:
@@ -24,12 +25,11 @@ def _drug(drug: str, table: Tables, numbers: tuple[str, str, str]) -> Iterator[I
     closer, best = gap["constrained"] < gap["unconstrained"], table("metrics").MAE.idxmin()
     their_best = min(theirs["metrics"], key=lambda method: theirs["metrics"][method][1])
     bound = f"the bound {'keeps' if closer else 'does not keep'} the hybrid closer to the PK model"
-    verdict = "Yes" if closer and best == their_best else "In part" if closer or best == their_best else "No"
     yield (
         numbers[0],
         "Held-out metrics",
         drug,
-        f"**{verdict}:** {bound}; best here is the {phrase(best)}, there the {phrase(their_best)}",
+        _say([closer, best == their_best], f"{bound}; best here is the {phrase(best)}, there the {phrase(their_best)}"),
     )
     p = table("paired").p["constrained"]
     yield (
@@ -61,7 +61,7 @@ def _bounded_correction(tables: Callable[[str], Tables]) -> Iterator[Item]:
         changes.constrained < changes.mechanistic,
     )
     detail = f"the order is {listing(order)}, and the hybrid moves less in {damped.sum()} of {len(damped)} cases"
-    yield "Table 5, Figure 4", "Sensitivity", "sensitivity", _say(order == ["CL", "V", "Q"] and damped.all(), detail)
+    yield "Table 5, Figure 4", "Sensitivity", "sensitivity", _say([order == ["CL", "V", "Q"], damped.all()], detail)
     yield "Figure 5", "Perturbed profiles", "sensitivity", _OTHER_PATIENTS
     took = tables("timing")("timing").seconds
     share = took["Whole hybrid step"] / took["The same by solve_ivp"]
@@ -77,7 +77,7 @@ def _stacking(table: Tables) -> Iterator[tuple[str, str, str]]:
     theirs = paper("olanzapine_stacking")
     yield "Figures 1, 2; Table 1", "The pipeline, the stack and the candidates", "A method, not a result: steps 1 to 5"
     yield "Tables 2, 3; Figure 3", "The data", "By design: the cohort was built from them"
-    shared = set(table("candidates").test.groupby(level=0).mean().nsmallest(5).index) & set(
+    shared = set(table("candidates").groupby("learner").test.mean().nsmallest(5).index) & set(
         list(theirs["candidates"])[:5]
     )
     yield "Table 4", "Ten candidates", _say(len(shared) >= 4, f"{len(shared)} of the best five are the same")
@@ -112,7 +112,7 @@ def _stacking(table: Tables) -> Iterator[tuple[str, str, str]]:
         _say(low > rest, f"the relative error is {percent(low)} and {percent(rest)}"),
     )
     agreement = table("lime")["Rank agreement, lowest"].min()
-    yield "Figure 8C, D", "LIME across seeds", _say(agreement > 0.8, f"ranks agree at {agreement:.2f} or more")
+    yield "Figure 8C, D", "LIME across seeds", _say(agreement > 0.8, f"the lowest rank correlation is {agreement:.2f}")
     yield "Figure 9", "Partial dependence", _OTHER_PATIENTS
     yield "Figure 10", "The self-learning loop", "Only drawn in the paper; run here"
 
@@ -131,7 +131,7 @@ def concordance(runs: Path) -> str:
     }.items():
         lines += [f"## {title}", "", "| In the paper | Shows | Ours | Data | Agrees? |", "|---|---|---|---|---|"]
         for item, shows, study, agrees in items:
-            link = f"[{study.replace('_b', ' B').capitalize().replace(' b', ' B')}](../notebooks/{study}.ipynb)"
+            link = f"[{study.replace('_b', ' B').title().replace(' ', '&nbsp;')}](../notebooks/{study}.ipynb)"
             lines.append(f"| {item} | {shows} | {link} | simulated | {agrees} |")
         lines.append("")
     return "\n".join(lines)

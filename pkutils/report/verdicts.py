@@ -25,7 +25,8 @@ def headline(comparison: Comparison, tests: Mapping[str, Paired]) -> str:
     """The main comparison: the constrained hybrid against the mechanistic model."""
     mae, test, events = comparison.metrics["MAE"], tests["constrained"], comparison.events
     return (
-        f"On {description.patients(events)}, each held out in turn, the bounded correction was **{judgement(test)}** "
+        f"On {description.patients(events)}, each predicted while held out, the bounded correction was "
+        f"**{judgement(test)}** "
         f"the PK model alone ({p_value(test.p)}). Its mean absolute error (MAE) was "
         f"{number(mae['constrained'])} against "
         f"{number(mae['mechanistic'])}{in_unit(events.units.get('DV'))}, or "

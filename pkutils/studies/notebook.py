@@ -50,7 +50,7 @@ def execute(study: Study, values: Mapping[str, Any], source: Source, teaching: b
                 dict(values),
                 progress_bar={"desc": study.name, "leave": False, "mininterval": 1},
                 stderr_file=sys.stderr,
-                extra_arguments=["--HistoryManager.enabled=False", "--log-level=ERROR"],
+                extra_arguments=["--HistoryManager.enabled=False", "--log-level=CRITICAL"],
             )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:

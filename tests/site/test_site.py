@@ -75,8 +75,8 @@ def test_page_is_whole(visit, server, name):
     for link in set(page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)")):
         if link.startswith(server):
             path, anchor = urldefrag(link.removeprefix(server))
-            text = (ROOT / "_build" / unquote(path)).read_text(encoding="utf-8")
-            assert not anchor or f'id="{unquote(anchor)}"' in text, link
+            text = (ROOT / "_build" / unquote(path)).read_bytes()
+            assert not anchor or f'id="{unquote(anchor)}"'.encode() in text, link
 
 
 def test_search(visit):
