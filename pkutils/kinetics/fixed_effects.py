@@ -112,5 +112,6 @@ class FixedEffects:
             effects=[moved(effect) for effect in model.effects],
             typical=typical_values(model, self.predictor.events),
             ranges=covariate_ranges(model, self.predictor.events),
+            problems=(),
             simulated=self.predictor.events.source.kind == "simulated",
         )

@@ -23,7 +23,9 @@ class Fit:
 
     def __post_init__(self) -> None:
         # The model file keeps them, so that no dose is ever proposed from a troubled fit.
-        object.__setattr__(self, "model", self.model.model_copy(update={"problems": tuple(self.troubles)}))
+        object.__setattr__(
+            self, "model", self.model.model_copy(update={"problems": (*self.model.problems, *self.troubles)})
+        )
 
     @property
     def troubles(self) -> list[str]:

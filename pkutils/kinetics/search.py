@@ -72,7 +72,7 @@ def search_model(start: Model, events: Events) -> tuple[Model, list[Step]]:
                 fitted, bic = _judged(candidate, events)
                 steps.append(Step(tried, bic, bic < lowest))
                 best, lowest = (fitted, bic) if bic < lowest else (best, lowest)
-    return best.replace(problems=()), steps
+    return best, steps
 
 
 def _judged(model: Model, events: Events) -> tuple[Model, float]:

@@ -137,3 +137,12 @@ def test_the_predictive_check_tells_a_wrong_model_from_the_right_one():
         > 0.5
         > wrong.observed.between(wrong.lower, wrong.upper).mean()
     )
+
+
+def test_evaluating_a_model_changes_nothing_in_it():
+    start = pk.read_model("theophylline").replace(problems=["did not converge"])
+    with_zeros = start.with_parameter("LAG", value=0).with_parameter("C0", value=0)
+    plain, evaluated = (pk.fit(each, "theophylline", estimate=False) for each in (start, with_zeros))
+    assert evaluated.objective == pytest.approx(plain.objective, abs=1e-9)
+    assert evaluated.model == with_zeros
+    assert pk.fit(start, "theophylline").model.problems == ()

@@ -42,7 +42,7 @@ def fit_foce(
         else with_error(model, events)
     )
     predictor = Predictor(model, events)
-    problem = Problem(predictor)
+    problem = Problem(predictor if estimate else Predictor(_with_zeros_fixed(model), events))
     used = problem.layout.used
     if estimate:
         require_levels(events, int((used & (events.levels > 0)).sum()), model)
@@ -92,6 +92,13 @@ def with_variability(model: Model, pooled: Model | None = None) -> Model:
     for name in [name for name in ("CL", "V", "V2", "KA") if name in model.parameters]:
         varied = varied.with_parameter(name, omega=0.4)
     return varied
+
+
+def _with_zeros_fixed(model: Model) -> Model:
+    """A fit nudges a LAG or C0 of 0 so that it can move. An evaluation must not."""
+    for name in [name for name, parameter in model.parameters.items() if parameter.value == 0]:
+        model = model.with_parameter(name, fixed=True)
+    return model
 
 
 def _fit_from(problem: Problem, start: Floats, tolerance: float) -> tuple[Point, bool]:
