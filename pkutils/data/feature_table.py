@@ -122,7 +122,9 @@ def read_features(
     Identifier-like and free-text columns, and rows without a target, are left out and reported.
     """
     if isinstance(source, str) and source in DATASETS:
-        return from_events(read_events(source))
+        whole = from_events(read_events(source, **options))
+        asked = {find_column(name, whole.features.columns, source): "as asked" for name in exclude}
+        return replace(whole, features=whole.features.drop(columns=list(asked)), left_out=asked)
     cells = _open(source, [target, patient or target], patient, options)
     table, findings = cells.table, cells.findings
     target, *excluded = (

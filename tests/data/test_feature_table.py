@@ -59,3 +59,9 @@ def test_a_real_wide_messy_table():
     assert len(table.levels) == 6037
     assert {"PharmGKB Sample ID", "Medications", "Comorbidities"} <= set(table.left_out)
     assert len(split(table).preprocessor().features_) < 150
+
+
+def test_a_built_in_dataset_heeds_exclude_and_reading_options():
+    table = read_features("quinidine", "Level", "ID", ["glyco"], covariates=["WT", "GLYCO"])
+    assert list(table.features) == ["Dose rate", "Last dose", "Time after dose", "WT"]
+    assert table.left_out == {"GLYCO": "as asked"}
