@@ -74,7 +74,7 @@ page.save_table(pd.concat([by_fault, by_design]), "gains")
 page.figure(
     show.gain_maps(by_fault, show.fault_names(by_fault), "patients", "Training patients"),
     "Gain in held-out MAE (%), ± its 95% Monte Carlo interval. Blue is a clear gain, red a clear harm, and a cell whose "
-    "interval includes zero is left blank. Each patient has four levels.",
+    "interval includes zero has no colour. Each patient has four levels.",
     "by_fault",
     alt="Five heat maps of gain or harm, by the model's fault and the number of training patients.",
 )
