@@ -15,7 +15,7 @@ from benchmarks.measure import against, cpu_seconds
 from pkutils.cohorts.olanzapine import DAYS, DOSE, TARGET
 from pkutils.comparison.stacking.cohorts import split
 from pkutils.data.feature_table import read_features
-from pkutils.learning.learners import PUBLISHED, make_learner
+from pkutils.learning.learners import PUBLISHED, make_learners
 from pkutils.learning.preprocessing import Feature
 from pkutils.learning.stack import Stack
 from pkutils.learning.stack_model import StackModel
@@ -44,7 +44,7 @@ def table() -> pd.DataFrame:
     cohorts = split(read_features("olanzapine", TARGET, "ID"), "published")
     preprocessor = cohorts.preprocessor(PAPERS_FEATURES)
     x, y, _, _ = cohorts.matrices(preprocessor)
-    learners = {name: make_learner(name, settings, 0) for name, settings in PUBLISHED.items()}
+    learners = make_learners(PUBLISHED, 0)
     stack, ours = once(lambda: Stack(learners, workers=1, keep_models=True).fit(x, y, cohorts.groups))
     _, theirs = once(lambda: StackingRegressor(list(learners.items()), LinearRegression()).fit(x, y))
     rows, peer = [against("Fit, 1,713 × 9", ours, "StackingRegressor", theirs)], OwnPredict().fit(stack)

@@ -13,7 +13,6 @@ from pkutils.kinetics import Model
 from pkutils.kinetics.least_squares import EPSILON
 from pkutils.learning import Baseline, BoostedStumps, BoundedCorrection
 from pkutils.learning.correction import CLIP, RadialBasis, bounded, ridge_path, transformed_target
-from pkutils.validation import patient_means
 
 ALPHAS = (0.10, 0.15, 0.25, 0.35)
 CENTRES = (0, 4, 8, 12)
@@ -65,10 +64,7 @@ class Hybrid(Corrected):
         best = 0
         if len(self.candidates) > 1:
             predictions = training.out_of_fold(self._predict_all_candidates)
-            levels = training.events.levels
-            measured = ~np.isnan(levels)
-            errors = np.abs(predictions[measured] - levels[measured, None])
-            self.inner_mae = patient_means(errors, training.events.samples["patient"][measured]).mean(axis=0)
+            self.inner_mae = training.mean_patient_mae(predictions)
             best = int(self.inner_mae.argmin())
             self.out_of_fold = predictions[:, best].copy()
         centres, ridge, alpha = self.candidates[best]

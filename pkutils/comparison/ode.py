@@ -12,7 +12,6 @@ from pkutils.comparison.training import Split, Training
 from pkutils.data import Events
 from pkutils.kinetics.model import DISPOSITION
 from pkutils.learning.ode.model import CorrectedOde, fit_ode
-from pkutils.validation import patient_means
 
 
 class Ode:
@@ -29,9 +28,8 @@ class Ode:
                 [self._fitted(split.training, p).predict(split.blinded, 1e-6) for p in self.penalties]
             )
 
-        predictions, measured = training.out_of_fold(each_penalty), ~np.isnan(training.events.levels)
-        errors = np.abs(predictions - training.events.levels[:, None])[measured]
-        best = int(patient_means(errors, training.events.samples["patient"][measured]).mean(axis=0).argmin())
+        predictions = training.out_of_fold(each_penalty)
+        best = int(training.mean_patient_mae(predictions).argmin())
         self.out_of_fold, self.choices = predictions[:, best], {"penalty": self.penalties[best]}
         self.ode = self._fitted(training, self.penalties[best])
         return self

@@ -11,7 +11,7 @@ from pkutils.data import Events
 from pkutils.data.feature_table import sample_features
 from pkutils.kinetics import Model
 from pkutils.kinetics.prediction import Predictor
-from pkutils.learning.learners import LIGHT, make_learner
+from pkutils.learning.learners import LIGHT, make_learners
 from pkutils.learning.preprocessing import Preprocessor
 from pkutils.learning.stack import Stack
 
@@ -32,7 +32,7 @@ class Stacked:
         frame, labels = self._features(events)[used], np.log(events.levels[used])
         self.preprocessor, self._range = Preprocessor().fit(frame), (labels.min(), labels.max())
         patients = events.samples["patient"][used]
-        learners = {name: make_learner(name, settings, training.seed) for name, settings in LIGHT.items()}
+        learners = make_learners(LIGHT, training.seed)
         stack = Stack(learners, min(5, len(np.unique(patients))), training.seed, workers=1)
         stack.fit(self.preprocessor.transform(frame), labels, patients)
         self.stack, self.out_of_fold = stack.sum_, np.zeros(len(used))

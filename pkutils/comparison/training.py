@@ -13,7 +13,7 @@ from pkutils.kinetics import Fit, Model
 from pkutils.kinetics.least_squares import Residuals, fit_least_squares
 from pkutils.kinetics.mixed.foce import fit_foce, with_variability
 from pkutils.kinetics.prediction import Predictor
-from pkutils.validation import child_seed, patient_folds
+from pkutils.validation import child_seed, patient_folds, patient_means
 
 Shared = TypeVar("Shared")
 
@@ -70,6 +70,12 @@ class Training:
         for split, part in zip(self.inner, parts, strict=True):
             joined[split.samples] = part
         return joined
+
+    def mean_patient_mae(self, predictions: Floats) -> Floats:
+        """What candidates are chosen by, for each column of samples × candidates."""
+        measured = ~np.isnan(self.events.levels)
+        errors = np.abs(predictions[measured] - self.events.levels[measured, None])
+        return patient_means(errors, self.events.samples["patient"][measured]).mean(axis=0)
 
     def once(self, key: Hashable, make: Callable[[], Shared]) -> Shared:
         """Do a piece of work for the first method that asks, and keep it for the others."""

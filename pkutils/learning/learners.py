@@ -82,3 +82,7 @@ def grid(name: str, wide: bool = False) -> dict[str, list[Any]]:
     values = {setting: [value] for setting, value in PUBLISHED.get(name, {}).items()} | _SMALL[name]
     more = _WIDER[name] if wide else {}
     return {setting: values.get(setting, []) + more.get(setting, []) for setting in values | more}
+
+
+def make_learners(chosen: dict[str, Settings], seed: int) -> dict[str, Any]:
+    return {name: make_learner(name, settings, seed) for name, settings in chosen.items()}

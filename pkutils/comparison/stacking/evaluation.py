@@ -11,7 +11,7 @@ from pkutils.caching import remembered
 from pkutils.comparison.stacking.choices import Recipe
 from pkutils.comparison.stacking.cohorts import Cohorts
 from pkutils.data.feature_table import FeatureTable
-from pkutils.learning.learners import make_learner
+from pkutils.learning.learners import make_learners
 from pkutils.learning.preprocessing import Feature
 from pkutils.learning.stack import Stack, WeightedSum
 from pkutils.learning.stack_model import StackModel
@@ -24,7 +24,7 @@ def fit_model(cohorts: Cohorts, recipe: Recipe, dose: str | None = None, coverag
     """The stack, with an interval from its out-of-fold errors. Only `patient-wise` calibrates by patient."""
     preprocessor, scale = cohorts.preprocessor(recipe.features), cohorts.label_scale
     x, y, _, _ = cohorts.matrices(preprocessor)
-    learners = {name: make_learner(name, settings, cohorts.seed) for name, settings in recipe.learners.items()}
+    learners = make_learners(recipe.learners, cohorts.seed)
     stack = Stack(learners, random_state=cohorts.seed, workers=cpu_count()).fit(x, y, cohorts.groups)
     errors = scale * np.abs(stack.meta_.predict(stack.out_of_fold_) - y)
     fitted = WeightedSum(scale * stack.sum_.intercept, stack.sum_.parts, [scale * w for w in stack.sum_.weights])
@@ -42,7 +42,7 @@ fit_stack = remembered(fit_model)
 def base_predictions(cohorts: Cohorts, recipe: Recipe) -> dict[str, Floats]:
     """Each base learner alone, fitted to the whole derivation cohort."""
     x, y, new_x, _ = cohorts.matrices(cohorts.preprocessor(recipe.features))
-    learners = {name: make_learner(name, settings, cohorts.seed) for name, settings in recipe.learners.items()}
+    learners = make_learners(recipe.learners, cohorts.seed)
     return {
         name: np.exp(cohorts.label_scale * each.fit(x, y).predict(new_x).astype(float))
         for name, each in learners.items()
